@@ -13,7 +13,7 @@ from benchmarks.scenes import save_phone_photos
 from benchmarks.search import made_up_faces
 from benchmarks.timing import timed
 from shadegate_host.cli import main
-from shadegate_host.enrolment.portraits import PortraitReader, read_photo
+from shadegate_host.photos.portraits import PortraitReader, read_photo
 from shadegate_host.weights.obtain import obtain_models
 
 PHOTOS = 8

@@ -16,8 +16,8 @@ from starlette.requests import Request
 
 from shadegate.capture.encoding import srgb_from_linear
 from shadegate.liveness.model_folder import SHIPPED_FOLDER
-from shadegate_host.console import uploads
-from shadegate_host.console.examiner import Examiner
+from shadegate_host.web.console import uploads
+from shadegate_host.web.console.examiner import Examiner
 from support.console import at_a_laptop
 from support.portraits import ASTRONAUT_LANDMARKS, admiral, astronaut, framed_astronaut
 

@@ -8,9 +8,9 @@ import httpx2
 import numpy as np
 import psutil
 
-from shadegate_host.console.doorstep import Doorstep
-from shadegate_host.console.visits import ATTACKS, LIGHTS, Lighting, Visit
 from shadegate_host.synth.visitors import Shown
+from shadegate_host.web.console.doorstep import Doorstep
+from shadegate_host.web.console.visits import ATTACKS, LIGHTS, Lighting, Visit
 from support.console import at_a_laptop, running_console
 
 

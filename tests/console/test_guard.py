@@ -4,8 +4,8 @@ import httpx2
 import pytest
 
 from shadegate.errors import ShadegateError
-from shadegate_host.console.guard import TOKEN_VARIABLE, token_for
-from shadegate_host.console.server import serve
+from shadegate_host.web.console.guard import TOKEN_VARIABLE, token_for
+from shadegate_host.web.console.server import serve
 from support.console import running_console
 from support.tls import certificate
 

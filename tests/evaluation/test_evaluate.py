@@ -6,10 +6,10 @@ import pytest
 from shadegate.capture.burst_folder import write_burst
 from shadegate.liveness.model_folder import SHIPPED_FOLDER
 from shadegate_host.cli import main
-from shadegate_host.evaluation.rates import chance_in, equal_error_rate, rate_of
-from shadegate_host.evaluation.summary import attempts_in_an_hour, summarise
-from shadegate_host.evaluation.trials import Case, Trial, run_cases
-from shadegate_host.evaluation.yale import yale_cases
+from shadegate_host.lab.evaluation.rates import chance_in, equal_error_rate, rate_of
+from shadegate_host.lab.evaluation.summary import attempts_in_an_hour, summarise
+from shadegate_host.lab.evaluation.trials import Case, Trial, run_cases
+from shadegate_host.lab.evaluation.yale import yale_cases
 from support.bursts import simulated
 from support.recordings import plain
 from support.site_models import site_model

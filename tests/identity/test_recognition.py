@@ -9,7 +9,7 @@ import pytest
 from shadegate.identity.embedder import Embedder
 from shadegate.identity.gallery import Gallery
 from shadegate.vision.faces import FaceFinder
-from shadegate_host.enrolment.portraits import PortraitReader
+from shadegate_host.photos.portraits import PortraitReader
 from support.portraits import admiral, astronaut, framed_astronaut
 
 

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(not find_spec("tensorflow"), reason="no `train` 
 
 
 def test_algorithm_1_moves_the_image_and_keeps_its_bounds():
-    from shadegate_host.evaluation.adversarial import perturbed
+    from shadegate_host.lab.evaluation.adversarial import perturbed
 
     start = np.array([0.5, 0.5, 0.95, 0.5], np.float32)
     moved = perturbed(start, lambda _: np.array([1e-6, -3, 1, 0], np.float32))
@@ -19,7 +19,7 @@ def test_algorithm_1_moves_the_image_and_keeps_its_bounds():
 
 
 def test_the_attack_flips_texture_and_relief_only_as_a_file():
-    from shadegate_host.evaluation.adversarial import against_relief, against_texture
+    from shadegate_host.lab.evaluation.adversarial import against_relief, against_texture
 
     texture = against_texture(SHIPPED_FOLDER, photos(0, ["screen"] * 4))
     assert texture["as_file_before"] < texture["as_file_after"] == 4

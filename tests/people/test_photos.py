@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 
-from shadegate_host.enrolment.photo import Photo
-from shadegate_host.enrolment.portraits import PortraitReader
-from shadegate_host.enrolment.refusal import RefusedError
+from shadegate_host.photos.photo import Photo
+from shadegate_host.photos.portraits import PortraitReader
+from shadegate_host.photos.refusal import RefusedError
 from support.portraits import admiral, astronaut, framed_astronaut
 
 SAME_PHOTO = 0.2  # two photos of one person are further apart than this, on average

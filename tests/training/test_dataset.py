@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from shadegate.capture.video import spread_frames
 from shadegate.errors import ShadegateError
-from shadegate_host.dataset.folder import Recording, list_recordings
-from shadegate_host.dataset.split import has_both, person_tag, split_by_person
+from shadegate_host.lab.dataset.folder import Recording, list_recordings
+from shadegate_host.lab.dataset.split import has_both, person_tag, split_by_person
 
 
 def touch(folder, *names):

@@ -13,7 +13,7 @@ from shadegate.liveness.model_folder import deployable_files
 from shadegate.liveness.panel import Panel
 from shadegate.terminal.assess import Assessor
 from shadegate_host.cli import main
-from shadegate_host.training import hearings
+from shadegate_host.lab.training import hearings
 from support.bursts import simulated, with_frames
 from support.recordings import in_colour, photos, plain, write_video
 

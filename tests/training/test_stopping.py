@@ -28,7 +28,7 @@ def test_an_error_does_not_wait_for_the_other_jobs():
 
 
 def test_sigterm_deletes_the_samples(tensorflow, tmp_path, monkeypatch):
-    from shadegate_host.training import train
+    from shadegate_host.lab.training import train
 
     def terminated(_recipe, _split, _work, private):
         (private / "0.rows").touch()
@@ -44,7 +44,7 @@ def test_sigterm_deletes_the_samples(tensorflow, tmp_path, monkeypatch):
 
 
 def test_a_killed_runs_samples_go_and_a_running_ones_stay(tensorflow, tmp_path):
-    from shadegate_host.training.storage import private_folder
+    from shadegate_host.lab.training.storage import private_folder
 
     with private_folder(tmp_path) as running:
         (running / "0.rows").touch()
@@ -62,7 +62,7 @@ def draft(folder, *refusals):
 
 
 def test_refused_models_never_push_out_the_last_good_one(tensorflow, tmp_path):
-    from shadegate_host.training.storage import install
+    from shadegate_host.lab.training.storage import install
 
     out = draft(tmp_path / "out")
     for name in ("first", "second"):
@@ -72,7 +72,7 @@ def test_refused_models_never_push_out_the_last_good_one(tensorflow, tmp_path):
 
 
 def test_a_full_disk_leaves_the_old_model_whole(tensorflow, tmp_path, monkeypatch):
-    from shadegate_host.training.storage import install
+    from shadegate_host.lab.training.storage import install
 
     out, new, copy = draft(tmp_path / "out"), draft(tmp_path / "new"), shutil.copy
     before = {path: path.read_bytes() for path in out.iterdir()}

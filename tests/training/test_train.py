@@ -9,8 +9,8 @@ from shadegate.liveness.panel import Panel
 from shadegate.liveness.sight import Sight
 from shadegate.vision.runner import Interpreter, Model
 from shadegate_host.cli import main
-from shadegate_host.training.recipe import DESIGNS
-from shadegate_host.training.samples import views_shape
+from shadegate_host.lab.training.recipe import DESIGNS
+from shadegate_host.lab.training.samples import views_shape
 from support.bursts import simulated
 from support.recordings import in_colour, photos
 
@@ -54,8 +54,8 @@ def test_every_model_has_features_that_fit_a_byte():
     ],
 )
 def test_networks_follow_their_tables_and_export_to_int8(tensorflow, model, views, kernels):
-    from shadegate_host.training.layers import build
-    from shadegate_host.training.quantise import to_tflite
+    from shadegate_host.lab.training.layers import build
+    from shadegate_host.lab.training.quantise import to_tflite
 
     assert views_shape(model) == views
     network = build(DESIGNS[model].architecture, views[1:])
@@ -72,7 +72,7 @@ def test_networks_follow_their_tables_and_export_to_int8(tensorflow, model, view
 def test_training_resumes_and_ends_in_a_model_that_the_door_loads(
     tensorflow, tmp_path, capsys, monkeypatch
 ):
-    from shadegate_host.training import fit
+    from shadegate_host.lab.training import fit
 
     draw_batch, batches = fit._draw_batch, []
 

@@ -8,9 +8,9 @@ from shadegate.errors import ShadegateError
 from shadegate.liveness.model_folder import SHIPPED_FOLDER, deployable_files
 from shadegate.liveness.panel import Panel
 from shadegate.liveness.sight import Sight
-from shadegate_host.training import vetting
-from shadegate_host.training.hearings import Hearing, _attacks, _hear
-from shadegate_host.training.threshold import balancing_errors
+from shadegate_host.lab.training import vetting
+from shadegate_host.lab.training.hearings import Hearing, _attacks, _hear
+from shadegate_host.lab.training.threshold import balancing_errors
 from support.recordings import plain
 from support.site_models import site_model
 

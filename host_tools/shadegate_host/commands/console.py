@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     if bool(arguments.cert) != bool(arguments.key):
         raise ShadegateError("HTTPS needs both --cert and --key")
     # Imported late, so that --help need not wait for the web server.
-    from shadegate_host.console.server import serve
+    from shadegate_host.web.console.server import serve
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl+C
     with suppress(KeyboardInterrupt):

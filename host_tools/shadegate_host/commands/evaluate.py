@@ -13,17 +13,17 @@ from shadegate.errors import ShadegateError
 from shadegate.liveness.features import Role
 from shadegate.liveness.model_folder import SHIPPED_FOLDER, Manifest, read_manifests
 from shadegate_host.arguments import whole_number
-from shadegate_host.dataset.folder import Recording, list_recordings
-from shadegate_host.dataset.split import person_tag
-from shadegate_host.evaluation.ict_facekit import scanned_heads
-from shadegate_host.evaluation.left_out import left_out_figures
-from shadegate_host.evaluation.page import print_tables
-from shadegate_host.evaluation.recorded import passed_over, recorded_cases
-from shadegate_host.evaluation.report import tables, write_report
-from shadegate_host.evaluation.simulated import photographed_cases, simulated_cases
-from shadegate_host.evaluation.summary import Figures, summarise
-from shadegate_host.evaluation.trials import Case, Results, run_cases
-from shadegate_host.evaluation.yale import yale_cases
+from shadegate_host.lab.dataset.folder import Recording, list_recordings
+from shadegate_host.lab.dataset.split import person_tag
+from shadegate_host.lab.evaluation.ict_facekit import scanned_heads
+from shadegate_host.lab.evaluation.left_out import left_out_figures
+from shadegate_host.lab.evaluation.page import print_tables
+from shadegate_host.lab.evaluation.recorded import passed_over, recorded_cases
+from shadegate_host.lab.evaluation.report import tables, write_report
+from shadegate_host.lab.evaluation.simulated import photographed_cases, simulated_cases
+from shadegate_host.lab.evaluation.summary import Figures, summarise
+from shadegate_host.lab.evaluation.trials import Case, Results, run_cases
+from shadegate_host.lab.evaluation.yale import yale_cases
 from shadegate_host.synth.makehuman import makehuman_heads
 from shadegate_host.synth.recapture import photograph
 from shadegate_host.synth.sitters import rendered_sitter
@@ -121,7 +121,7 @@ def _main_judge(results: Results) -> Role | None:
 
 
 def _adversarial(folder: Path, role: Role, seed: int) -> list[Figures]:
-    from shadegate_host.evaluation.adversarial import against_relief, against_texture
+    from shadegate_host.lab.evaluation.adversarial import against_relief, against_texture
 
     if role == "relief":
         return list(against_relief(folder, _ADVERSARIAL_ATTACKS, seed))

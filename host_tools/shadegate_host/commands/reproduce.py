@@ -44,9 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from shadegate_host.evaluation.page import Part, page, print_tables
-    from shadegate_host.papers import figures, tables
-    from shadegate_host.papers.lab import Lab
+    from shadegate_host.lab.evaluation.page import Part, page, print_tables
+    from shadegate_host.lab.papers import figures, tables
+    from shadegate_host.lab.papers.lab import Lab
     from shadegate_host.synth.sitters import portraits_in
 
     portraits = portraits_in(arguments.portraits) if arguments.portraits else []

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from shadegate.capture.burst import Burst
 from shadegate.liveness.model_folder import SHIPPED_FOLDER
 from shadegate_host.arguments import whole_number
-from shadegate_host.evaluation.trials import Case, run_cases
+from shadegate_host.lab.evaluation.trials import Case, run_cases
 from shadegate_host.synth.camera import Pinhole
 from shadegate_host.synth.conditions import DARK, Conditions, door_conditions
 from shadegate_host.synth.film import middle

@@ -9,8 +9,8 @@ from pathlib import Path
 from shadegate.errors import ShadegateError
 from shadegate.liveness.model_folder import Manifest
 from shadegate_host.arguments import whole_number
-from shadegate_host.training.curriculum import FAMILIES
-from shadegate_host.training.recipe import DESIGNS, WITH_CLASSIFIER, Recipe
+from shadegate_host.lab.training.curriculum import FAMILIES
+from shadegate_host.lab.training.recipe import DESIGNS, WITH_CLASSIFIER, Recipe
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ShadegateError(f"--classifier is for {', '.join(WITH_CLASSIFIER)}")
     if recipe.portraits and (recipe.data or recipe.role != "texture"):
         raise ShadegateError("--portraits is for a texture model without --data")
-    from shadegate_host.training.train import train
+    from shadegate_host.lab.training.train import train
 
     # So that the samples of a site's faces are deleted, however training is stopped.
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -12,7 +12,7 @@ from shadegate.identity.entry import EmbedderEntry
 from shadegate.identity.gallery import Gallery, Match
 from shadegate.identity.threshold import threshold_for
 from shadegate_host.enrolment.applications import Application, Sample, samples_of
-from shadegate_host.enrolment.refusal import RefusedError
+from shadegate_host.photos.refusal import RefusedError
 from shadegate_host.roster.erasure import erasure_mark
 from shadegate_host.roster.lookup import loose_id
 from shadegate_host.site.folder import Site

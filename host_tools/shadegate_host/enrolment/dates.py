@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from shadegate_host.enrolment.refusal import RefusedError
+from shadegate_host.photos.refusal import RefusedError
 from shadegate_host.site.days import DateOrder, possible_days
 
 

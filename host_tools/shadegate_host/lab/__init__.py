@@ -1,0 +1,1 @@
+"""Datasets, training, evaluation and the papers: what learns and what is measured."""

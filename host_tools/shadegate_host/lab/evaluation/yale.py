@@ -1,0 +1,167 @@
+"""Bursts from real faces: the Extended Yale Face Database B, cropped, one strobe to an image.
+
+Light adds, so four strobes round the lens make a ring and a few others make a room.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from shadegate.arrays import Floats
+from shadegate.capture.burst import Burst, Landmarks
+from shadegate.capture.challenge import Challenge
+from shadegate.capture.encoding import to_light
+from shadegate.errors import ShadegateError
+from shadegate_host.lab.evaluation.trials import Case, Role
+from shadegate_host.synth import outlines
+from shadegate_host.synth.camera import Pinhole
+from shadegate_host.synth.conditions import DARK, SUNLIGHT, Conditions, draw_challenge
+from shadegate_host.synth.fields import mix
+from shadegate_host.synth.film import light_levels, middle, record, strobe
+from shadegate_host.synth.lights import illuminate, random_rig, ring_lamps
+from shadegate_host.synth.presentations import PRINTS, make_print
+from shadegate_host.synth.simulate import replayed_patterns
+from shadegate_host.synth.subject import View
+
+SOURCE = "real photographs, Yale B"
+ATTACK_SOURCE = "simulated on real photographs, Yale B"
+# These people's bursts were studied while the method was built, so results leave them out.
+DEVELOPMENT_PEOPLE = {f"yaleB{number:02}" for number in (1, 5, 9, 13, 18, 22, 26, 30, 34, 38)}
+
+# Azimuth and elevation in the order of SEGMENTS; a positive azimuth lights from the image's left.
+_RING_STROBES = ((5, 10), (-5, 10), (5, -10), (-5, -10))
+_ROOM_STROBES, _MAX_ROOM_DEG = 4, 70
+_FILE_NAME = re.compile(r"(yaleB\d+)_P00A([+-]\d+)E([+-]\d+)\.(?:pgm|png|jpe?g)", re.IGNORECASE)
+_DISTANCE_MM = 600
+_VIEW = View(Pinhole(168, 192, 924), _DISTANCE_MM, Landmarks((35, 46), (132, 46), (83, 151)))
+
+_INDOORS = Conditions()
+_MOVING = Conditions(drift_mm=4, turn_deg=0.5)
+_CONDITIONS = {
+    "indoors": _INDOORS,
+    "dark": Conditions(ring_share=DARK),
+    "bright": Conditions(ring_share=0.1),
+    "sRGB": Conditions(encoding="srgb", bits=8),
+    "one segment a frame": Conditions(strobing="singles"),
+    "one or two segments a frame": Conditions(strobing="mixed"),
+    "drifting 4 mm and 0.5 degrees": _MOVING,
+}
+_WORN = {"cut_out": outlines.cut_out, "half_mask": outlines.half_mask, "patch": outlines.patches}
+
+Strobes = dict[tuple[int, int], Path]
+Forgery = Callable[[Floats, Generator], Floats]
+
+
+@dataclass(frozen=True)
+class _Scene:
+    people: tuple[Strobes, ...]
+    conditions: tuple[Conditions, ...]
+    forge: Forgery | None = None
+    replayed: bool = False
+
+    def __call__(self, number: int, rng: Generator) -> Burst:
+        turn, person = divmod(number, len(self.people))
+        conditions = self.conditions[turn % len(self.conditions)]
+        layers = _layers(self.people[person], rng)
+        if self.forge:
+            layers = self.forge(layers, rng)
+        challenge = draw_challenge(conditions.strobing, rng)
+        shown: Challenge = challenge
+        if self.replayed:
+            shown = replayed_patterns("late" if turn % 3 == 0 else "guessed", challenge, rng)
+        light = strobe(layers, light_levels(layers, conditions.ring_share), shown, conditions, rng)
+        return record(light, challenge, _VIEW, conditions, rng)
+
+
+def yale_cases(
+    folder: Path, bursts: int, development: bool, one_flash: bool = False
+) -> Iterator[Case]:
+    people = _find_people(folder, development)
+
+    def case(name: str, role: Role, scene: _Scene, count: int = bursts) -> Case:
+        source = SOURCE if role.endswith("live") else ATTACK_SOURCE
+        if one_flash:
+            scene = replace(scene, conditions=tuple(map(_with_one_flash, scene.conditions)))
+        return Case(name, source, role, scene, count, {"people": len(people)})
+
+    for name, conditions in _CONDITIONS.items():
+        yield case(name, "live", _Scene(people, (conditions,)))
+    varied = tuple(_CONDITIONS.values())
+    for kind in PRINTS:
+        yield case(kind, "attack", _Scene(people, varied, partial(_printed, kind)))
+    for name, outline in _WORN.items():
+        yield case(name, "attack", _Scene(people, varied, partial(_worn, outline)))
+    door = (_INDOORS, _MOVING, _CONDITIONS["dark"], _CONDITIONS["bright"])
+    yield case("replay", "attack", _Scene(people, door, replayed=True), 3 * bursts)
+    sunlit = tuple(replace(conditions, ring_share=SUNLIGHT) for conditions in (_INDOORS, _MOVING))
+    yield case("people", "sunlit_live", _Scene(people, sunlit))
+
+
+def _with_one_flash(conditions: Conditions) -> Conditions:
+    """The whole ring in place of its halves, or one segment as a lamp beside the camera."""
+    return replace(conditions, strobing="plain" if conditions.strobing == "halves" else "beside")
+
+
+def _find_people(folder: Path, development: bool) -> tuple[Strobes, ...]:
+    people: dict[str, Strobes] = {}
+    for path in sorted(folder.rglob("*")):
+        if found := _FILE_NAME.fullmatch(path.name):
+            people.setdefault(found[1], {})[int(found[2]), int(found[3])] = path
+    chosen = tuple(
+        strobes
+        for name, strobes in people.items()
+        if (name in DEVELOPMENT_PEOPLE) == development
+        and all(angles in strobes for angles in _RING_STROBES)
+        and len(_room_strobes(strobes)) >= _ROOM_STROBES
+    )
+    if not chosen:
+        raise ShadegateError(
+            f"{folder} holds no usable person of the cropped Yale B; expected files such as "
+            "yaleB02/yaleB02_P00A+005E+10.pgm"
+        )
+    return chosen
+
+
+def _room_strobes(strobes: Strobes) -> list[Path]:
+    return [
+        path
+        for angles, path in strobes.items()
+        if angles not in _RING_STROBES and max(map(abs, angles)) <= _MAX_ROOM_DEG
+    ]
+
+
+@cache
+def _photograph(path: Path) -> Floats:
+    pixels = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+    if pixels is None or pixels.shape != _VIEW.camera.shape:
+        raise ShadegateError(f"{path} is not a 168x192 image; use the cropped Yale B")
+    return to_light(pixels, "linear")
+
+
+def _layers(strobes: Strobes, rng: Generator) -> Floats:
+    candidates = _room_strobes(strobes)
+    chosen = rng.choice(len(candidates), _ROOM_STROBES, replace=False)
+    room = np.mean([_photograph(candidates[index]) for index in chosen], axis=0)
+    return np.array([room, *(_photograph(strobes[angles]) for angles in _RING_STROBES)])
+
+
+def _printed(kind: str, layers: Floats, rng: Generator) -> Floats:
+    """Return the layers of a print of this person, under a ring that lies as Yale's does."""
+    picture = layers[1:].mean(axis=0)
+    sheet = make_print(kind, _VIEW, picture / picture.max(), rng)
+    across_mm, down_mm = (_DISTANCE_MM * np.tan(np.radians(_RING_STROBES[0]))).tolist()
+    rig = replace(random_rig(rng, 11, _DISTANCE_MM), ring=ring_lamps(across_mm, down_mm))
+    return illuminate(sheet, _VIEW.camera, rig, _DISTANCE_MM)
+
+
+def _worn(outline: outlines.Outline, layers: Floats, rng: Generator) -> Floats:
+    """Set a print into the real face, matched to it under every light and with no shadow."""
+    paper = _printed(str(rng.choice(["flat_print", "curved_print"])), layers, rng)
+    match = middle(layers).mean(axis=(1, 2)) / middle(paper).mean(axis=(1, 2))
+    return mix(layers, paper * match[:, None, None], outline(_VIEW, rng))

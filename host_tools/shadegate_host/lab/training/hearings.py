@@ -1,0 +1,127 @@
+"""Put held-out and simulated bursts before a new model, its float twin and the shipped model."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from shadegate.capture.burst import Burst
+from shadegate.liveness.features import Role
+from shadegate.liveness.pair import FlashPair
+from shadegate.liveness.panel import Panel, can_read_texture
+from shadegate.liveness.quality import framing_obstacle
+from shadegate.liveness.sight import Sight
+from shadegate.liveness.verdict import judge
+from shadegate_host.lab.dataset.folder import LIVE, Recording
+from shadegate_host.lab.dataset.media import bursts_in
+from shadegate_host.lab.training.curriculum import CURRICULA, STANDARD_ATTACKS
+from shadegate_host.parallel import run_parallel
+from shadegate_host.synth.makehuman import makehuman_heads
+from shadegate_host.synth.people import random_person
+from shadegate_host.synth.presentations import ATTACKS, live
+from shadegate_host.synth.simulate import simulate
+
+STANDARD_PEOPLE = 60  # each presents every standard attack, and their own face
+_SEED = 79  # neither training's nor the evaluation's
+_JOB_PEOPLE, _JOB_RECORDINGS = 10, 50
+
+_panel = cache(Panel)
+
+
+class Hearing(NamedTuple):
+    label: str
+    is_plain: bool
+    admitted: bool  # by shape alone
+    admitted_by_shipped: bool
+    admitted_if_forged: bool  # with a live face's IB map in place of its own
+    texture_score: float | None  # none where texture abstains
+    changed: bool  # by quantising
+    judged_if_forged: bool = True  # by the models, and not turned away for how it was recorded
+
+
+def hear_recordings(folder: Path, role: Role, recordings: Sequence[Recording]) -> list[Hearing]:
+    bursts = [recording for recording in recordings if recording.medium == "burst"]
+    forgery = _admitted_pair(Panel(folder), bursts)
+    jobs = [
+        partial(_hear_all, folder, role, forgery, partial(_read, bursts[at : at + _JOB_RECORDINGS]))
+        for at in range(0, len(bursts), _JOB_RECORDINGS)
+    ]
+    return [hearing for part in run_parallel("Held-out people", jobs) for hearing in part]
+
+
+def hear_standard_attacks(folder: Path, role: Role) -> list[Hearing]:
+    makehuman_heads()  # downloads once, before the workers need it
+    everyone = range(STANDARD_PEOPLE)
+    jobs = [
+        partial(_hear_all, folder, role, None, partial(_attacks, role, everyone[at:][:_JOB_PEOPLE]))
+        for at in everyone[::_JOB_PEOPLE]
+    ]
+    return [hearing for part in run_parallel("Standard attacks", jobs) for hearing in part]
+
+
+def _read(recordings: Iterable[Recording]) -> Iterator[tuple[str, Burst]]:
+    return ((one.label, burst) for one in recordings for burst in bursts_in(one, "relief"))
+
+
+def _attacks(role: Role, people: range) -> Iterator[tuple[str, Burst]]:
+    for number in people:
+        rng = np.random.default_rng([_SEED, number])
+        person = random_person(makehuman_heads(), rng)
+        for name in (*STANDARD_ATTACKS[role], LIVE):
+            conditions = CURRICULA[role].development.draw_conditions(rng)
+            shown = (live if name == LIVE else ATTACKS[name])(person, rng)
+            yield name, simulate(person, shown, conditions, rng)
+
+
+def _admitted_pair(panel: Panel, recordings: list[Recording]) -> FlashPair | None:
+    for _, burst in _read(one for one in recordings if one.label == LIVE):
+        if (
+            burst.landmarks
+            and burst.is_plain
+            and (heard := judge(Sight(burst, burst.landmarks), panel.pair)).verdict == "live"
+        ):
+            return heard.pair
+    return None
+
+
+def _hear_all(
+    folder: Path,
+    role: Role,
+    forgery: FlashPair | None,
+    bursts: Callable[[], Iterator[tuple[str, Burst]]],
+) -> list[Hearing]:
+    return [
+        _hear(folder, role, forgery, label, Sight(burst, burst.landmarks))
+        for label, burst in bursts()
+        if burst.landmarks
+    ]
+
+
+def _hear(folder: Path, role: Role, forgery: FlashPair | None, label: str, sight: Sight) -> Hearing:
+    new, twin, shipped = _panel(folder), _panel(folder, "float"), _panel(None)
+    is_plain = sight.burst.is_plain
+    shape: Role = role if role != "texture" else "pair" if is_plain else "relief"
+
+    def admits(panel: Panel, role: Role, sight: Sight = sight) -> bool:
+        return judge(sight, getattr(panel, role)).verdict == "live"
+
+    admitted = admitted_if_forged = admits(new, shape)
+    if is_plain and label != LIVE and not admitted:
+        forged = Sight(sight.burst, sight.landmarks)
+        if forgery:
+            forged.pair = forgery
+        admitted_if_forged = not forgery or admits(new, shape, forged)
+    reads_texture = role == "texture" and can_read_texture(sight)
+    judged = not framing_obstacle(sight, shape) and (reads_texture or role != "texture")
+    return Hearing(
+        label,
+        is_plain,
+        admitted,
+        admits(shipped, shape) if role == shape else admitted,
+        admitted_if_forged,
+        new.texture.score(sight) if reads_texture else None,
+        changed=(admitted if role == shape else admits(new, role)) != admits(twin, role),
+        judged_if_forged=judged,
+    )
