@@ -22,7 +22,7 @@ def test_the_nearest_template_names_its_person():
 
 
 def test_two_people_about_as_near_match_neither():
-    assert Gallery({"a": [at(0)], "b": [at(0.41)]}).identify(at(0.2)) is None
+    assert Gallery({"a": [at(0)], "b": [at(0.41)]}).identify(at(0.2)).person is None
 
 
 def test_a_persons_own_second_template_is_no_runner_up():
@@ -32,7 +32,7 @@ def test_a_persons_own_second_template_is_no_runner_up():
 def test_a_larger_roster_tightens_the_search_but_not_a_card():
     crowd = Gallery({str(number): [at(2 * number)] for number in range(100)})
     assert Gallery({"0": [at(0)]}).identify(at(0.43)).person == "0"
-    assert crowd.identify(at(0.43)) is None
+    assert crowd.identify(at(0.43)).person is None
     assert crowd.verify("0", at(0.43)).person == "0"
 
 
@@ -51,7 +51,7 @@ def test_under_one_simulated_stranger_in_a_thousand_is_within_the_threshold(peop
     faces = crowd(people, spread)
     gallery, strangers = gallery_of(faces), crowd(20_000, spread, seed=1)
     assert gallery.usable
-    assert sum(gallery.identify(stranger) is not None for stranger in strangers) < 20
+    assert sum(gallery.identify(stranger).person is not None for stranger in strangers) < 20
 
 
 def test_a_site_of_alike_people_gets_a_tighter_threshold_and_then_none():
@@ -59,7 +59,7 @@ def test_a_site_of_alike_people_gets_a_tighter_threshold_and_then_none():
     assert varied.threshold > alike.threshold > too_alike.threshold
     assert (alike.usable, too_alike.usable) == (True, False)
     own_face = crowd(200, 0.12)[0]
-    assert too_alike.identify(own_face) is None
+    assert too_alike.identify(own_face).person is None
     assert too_alike.verify("0", own_face).person == "0"
 
 
@@ -82,8 +82,8 @@ def test_the_manuals_table_of_thresholds():
 
 def test_a_card_needs_its_own_holders_face():
     gallery = Gallery({"a": [at(0)], "b": [at(1)]})
-    assert gallery.verify("a", at(1)) is None
-    assert gallery.verify("unknown", at(1)) is None
+    assert gallery.verify("a", at(1)).person is None
+    assert gallery.verify("unknown", at(1)).person is None
 
 
 @pytest.mark.parametrize("templates", [{}, {"a": []}, {"a": [at(np.nan)]}])
@@ -96,8 +96,8 @@ def test_an_empty_gallery_matches_nobody(templates):
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 3e38])
 def test_a_broken_embedding_never_matches(bad):
     gallery = Gallery({"a": [at(1)]})
-    assert gallery.identify(at(bad)) is None
-    assert gallery.verify("a", at(bad)) is None
+    assert gallery.identify(at(bad)).person is None
+    assert gallery.verify("a", at(bad)).person is None
 
 
 def test_a_damaged_template_hides_nobody_else():

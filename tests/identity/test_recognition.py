@@ -40,9 +40,9 @@ def outcomes(templates, person, probe):
         tries=1,
         recognised=int(match is not None and match.person == person),
         misnamed=int(match is not None and match.person != person),
-        stranger_matched=int(Gallery(others).identify(probe) is not None),
-        own_card=int(everyone.verify(person, probe) is not None),
-        others_card=sum(everyone.verify(other, probe) is not None for other in others),
+        stranger_matched=int(Gallery(others).identify(probe).person is not None),
+        own_card=int(everyone.verify(person, probe).person is not None),
+        others_card=sum(everyone.verify(other, probe).person is not None for other in others),
     )
 
 
@@ -59,7 +59,7 @@ def test_a_face_is_recognised_at_another_size_and_tilt(embed, eyes_px, roll_deg)
 
 
 def test_a_stranger_is_not_recognised(embed):
-    assert Gallery({"astronaut": [embed(astronaut())]}).identify(embed(admiral())) is None
+    assert Gallery({"astronaut": [embed(astronaut())]}).identify(embed(admiral())).person is None
 
 
 def test_london_enrolled_neutral_and_presented_smiling(read, test_data):

@@ -40,6 +40,7 @@ class Calibration(_Table, frozen=True):
     tail_exponent: float = Field(gt=1)
     card_distance: float = Field(gt=0)  # the limit when a card has named one person
     usable_distance: float = Field(gt=0)  # a tighter limit would refuse too many of the enrolled
+    tracking_distance: float = Field(default=0.5, gt=0)
     margin: float = Field(gt=0)  # the lead that a match needs over the runner-up
 
 

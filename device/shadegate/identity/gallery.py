@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -18,6 +19,29 @@ PROBES_AT_ONCE = 50
 class Match:
     person: str
     distance: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How a face compared with the roster, in terms that explain a refusal.
+
+    A `look_alike` would be a match, but that two enrolled people are too alike to tell apart.
+    """
+
+    outcome: Literal["match", "near_miss", "look_alike", "no_match"]
+    resembles: str | None = None  # the nearest person, unless `no_match`. No ground to admit
+    distance: float | None = None  # to the nearest person
+    limit: float | None = None  # the distance within which that would have been a match
+
+    @property
+    def person(self) -> str | None:
+        """Who this is."""
+        return self.resembles if self.outcome == "match" else None
+
+
+def is_same_person(one: Array, other: Array) -> bool:
+    """For two looks at a face that are moments apart, in the same light."""
+    return bool(np.linalg.norm(one - other) <= embedder_entry().calibration.tracking_distance)
 
 
 class Gallery:
@@ -48,32 +72,30 @@ class Gallery:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def identify(self, embedding: Array) -> Match | None:
+    def identify(self, embedding: Array) -> Comparison:
         """Name the nearest person, if near enough and clearly nearer than anyone else."""
-        if not (self._rows and self.usable and np.isfinite(embedding).all()):
-            return None
+        if not (self._rows and np.isfinite(embedding).all()):
+            return Comparison("no_match")
         squared = self._squared_distances(embedding, slice(None))
         person = self._people[int(squared.argmin())]
         distance = _nearest(squared)
         squared[self._rows[person]] = np.inf
-        if distance <= self.threshold and _nearest(squared) - distance >= self._calibration.margin:
-            return Match(person, distance)
-        return None
+        limit = min(self.threshold, _nearest(squared) - self._calibration.margin)
+        return self._compared(person, distance, limit if self.usable else 0.0)
 
-    def likely(self, embedding: Array) -> str | None:
-        """Who this probably is, even where `identify` names nobody. Never a ground to admit."""
-        if not self._rows:
-            return None
-        squared = self._squared_distances(embedding, slice(None))
-        is_near = _nearest(squared) <= max(self.threshold, self._calibration.usable_distance)
-        return self._people[int(squared.argmin())] if is_near else None
-
-    def verify(self, person: str, embedding: Array) -> Match | None:
+    def verify(self, person: str, embedding: Array) -> Comparison:
         """Confirm the person whom a card names. A stranger gets one chance, whatever the roster."""
         if person not in self._rows or not np.isfinite(embedding).all():
-            return None
+            return Comparison("no_match")
         distance = _nearest(self._squared_distances(embedding, self._rows[person]))
-        return Match(person, distance) if distance <= self._calibration.card_distance else None
+        return self._compared(person, distance, self._calibration.card_distance)
+
+    def _compared(self, person: str, distance: float, limit: float) -> Comparison:
+        if distance <= limit:
+            return Comparison("match", person, distance, limit)
+        if distance <= self._calibration.card_distance:
+            return Comparison("near_miss", person, distance, limit)
+        return Comparison("no_match", None, distance, limit)
 
     def others_near(self, person: str, limit: float) -> Iterator[Match]:
         """Everyone else with a template within `limit` of one of this person's, nearest first.

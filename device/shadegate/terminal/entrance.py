@@ -149,7 +149,7 @@ class Entrance:
             match = door.gallery.verify(claim.person_id, embedding)
         else:
             match = door.gallery.identify(embedding)
-        person = door.roster.by_id[match.person] if match else None
+        person = door.roster.by_id[match.person] if match.person else None
         if not claim and self._is_newcomer(embedding, attempt, now):
             return Ruling(False, door.enrolling.capture(embedding, now)), None
         if person is None:
@@ -161,7 +161,7 @@ class Entrance:
         door = self._door
         if not door.enrolling.is_open(now):  # spares every other visit a second search
             return False
-        likely = door.gallery.likely(embedding)
+        likely = door.gallery.identify(embedding).resembles
         person = door.roster.by_id[likely] if likely else None
         return door.enrolling.takes(person, attempt.since_mono_s)
 

@@ -3,14 +3,12 @@
 from dataclasses import dataclass, field
 from itertools import product
 
-import numpy as np
-
 from shadegate.arrays import Floats
+from shadegate.identity.gallery import is_same_person
 from shadegate.terminal.viewfinder import Sighting
 
 GONE_S = 1.0  # of looking in vain, so that a blink of the detector ends no approach
 STEADY_SHARE = 0.07  # of the face's width, from one look to the next
-OTHER_PERSON_DISTANCE = 0.5  # between embeddings
 OTHER_PERSON_LOOKS = 3  # in a row
 
 
@@ -41,7 +39,7 @@ class Track:
         """The first likeness is the judged visitor's. If others keep differing, judge afresh."""
         if self._likeness is None:
             self._likeness = likeness
-        unlike = np.linalg.norm(likeness - self._likeness) > OTHER_PERSON_DISTANCE
+        unlike = not is_same_person(likeness, self._likeness)
         self._unlike_looks = self._unlike_looks + 1 if unlike else 0
         if not unlike:  # follow the light and the pose as they change
             self._likeness = (2 * self._likeness + likeness) / 3

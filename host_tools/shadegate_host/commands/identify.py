@@ -38,8 +38,16 @@ def _embed(reader: PortraitReader, photo: str) -> Floats:
 def _finding(result: Floats | RefusedError, gallery: Gallery, roster: Roster) -> dict[str, Any]:
     if isinstance(result, RefusedError):
         return {"person": None, "distance": None, "reason": result.reason}
-    if not (match := gallery.identify(result)):
+    found = gallery.identify(result)
+    if found.person:
+        reason = "revoked" if roster.by_id[found.person].revoked else None
+    else:
         reason = "unknown_person" if gallery.usable else "face_alone_unsafe"
-        return {"person": None, "distance": None, "reason": reason}
-    revoked = "revoked" if roster.by_id[match.person].revoked else None
-    return {"person": match.person, "distance": round(match.distance, 3), "reason": revoked}
+    distance, limit = (value and round(value, 3) for value in (found.distance, found.limit))
+    return {
+        "person": found.person,
+        "distance": distance,
+        "limit": limit,
+        "near_miss": None if found.person else found.resembles,
+        "reason": reason,
+    }
