@@ -23,10 +23,10 @@ from shadegate.link.commands import public_key_text
 from shadegate.link.messages import Leaf, State
 from shadegate.store.roster_file import write_private
 from shadegate_host.demo.broker import LOOPBACK
-from shadegate_host.roster.revisions import revised
 from shadegate_host.site.broker import Broker, connected
 from shadegate_host.site.doors import parse
-from shadegate_host.site.folder import Site
+from shadegate_host.site.revisions import revised
+from shadegate_host.site.service import Site
 from shadegate_host.virtual.pi import VirtualPi
 from shadegate_host.weights.obtain import obtain_models
 

@@ -22,7 +22,7 @@ from benchmarks.broker import mosquitto
 from benchmarks.made_site import DOOR, ENVIRONMENT, SiteDoor, crowd, make_site
 from shadegate.store.journal import Journal
 from shadegate.store.records import Event
-from shadegate_host.site.folder import Site
+from shadegate_host.site.service import Site
 
 HOST = Path(sys.executable).with_name("shadegate-host")
 JOURNAL_NAME = "journal.sqlite3"

@@ -22,8 +22,8 @@ from shadegate_host.demo.door import Address, VirtualDoor
 from shadegate_host.deploy.door_config import door_config
 from shadegate_host.deploy.door_models import DoorModels
 from shadegate_host.deploy.release import door_requirements, make_release
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import DoorEntry, Inventory
+from shadegate_host.site.service import Site
 from shadegate_host.synth.presentations import ATTACKS
 from support.bursts import simulated
 from support.visitors import casting, staged

@@ -10,11 +10,11 @@ import pytest
 
 from shadegate.access.roster import Roster
 from shadegate_host.cli import main
-from shadegate_host.roster.revisions import revised
 from shadegate_host.site.broker import connected
 from shadegate_host.site.doors import roll_call
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import add_door, set_in_file
+from shadegate_host.site.revisions import revised
+from shadegate_host.site.service import Site
 from shadegate_host.virtual.board import Board
 from support.broker import MOSQUITTO, eventually
 from support.people import BO

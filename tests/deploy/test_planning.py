@@ -19,8 +19,8 @@ from shadegate_host.deploy.door_models import DoorModels
 from shadegate_host.deploy.on_door import BLOCK_BEGIN, with_block
 from shadegate_host.deploy.release import make_release
 from shadegate_host.deploy.selection import known_or_new_door
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import SshTarget, load_inventory
+from shadegate_host.site.service import Site
 from shadegate_host.weights import obtain
 from support.site_models import site_model
 

@@ -16,8 +16,8 @@ from shadegate.link.settings import MqttSettings, TlsSettings
 from shadegate.terminal import clock
 from shadegate_host.demo.broker import LOOPBACK, free_port
 from shadegate_host.deploy.mosquitto import SiteTls
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import add_door
+from shadegate_host.site.service import Site
 from support.broker import MOSQUITTO, Subscriber, eventually
 from support.secured_site import SiteBroker
 

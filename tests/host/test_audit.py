@@ -10,8 +10,8 @@ import pytest
 
 from shadegate.access.roster import Roster
 from shadegate.store.records import canonical, hash_of
-from shadegate_host.audit import chain
 from shadegate_host.site import broker as broker_module
+from shadegate_host.site.audit import chain
 from support.host import HOST, make_site
 from support.people import ADA, BO
 from support.small_door import fill_journal

@@ -4,7 +4,7 @@ from shadegate.errors import ShadegateError
 from shadegate_host.demo.broker import LOOPBACK, free_port
 from shadegate_host.site.broker import broker_settings, connected
 from shadegate_host.site.doors import roll_call
-from shadegate_host.site.folder import Site
+from shadegate_host.site.service import Site
 from support.tls import secure
 
 

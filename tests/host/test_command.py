@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from shadegate.terminal.clock import Clock
-from shadegate_host.site.folder import Site
+from shadegate_host.site.service import Site
 
 
 class FastClock(Clock):

@@ -11,7 +11,7 @@ from shadegate.access.roster import Roster
 from shadegate.access.schedule import Span
 from shadegate.access.terms import EVERY_METHOD
 from shadegate.errors import ShadegateError
-from shadegate_host.roster.explanation import explain
+from shadegate_host.site.explanation import explain
 from shadegate_host.site.times import read_time
 from support.host import make_site
 from support.people import ADA, BO, CY

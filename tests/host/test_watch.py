@@ -3,7 +3,7 @@ import os
 import pty
 
 from shadegate.access.roster import Roster
-from shadegate_host.audit.feed import Feed
+from shadegate_host.site.audit.feed import Feed
 from shadegate_host.site.broker import Message
 from support.broker import eventually
 from support.host import make_site, watching

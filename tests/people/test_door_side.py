@@ -17,7 +17,7 @@ from shadegate.link.sealing import (
     seal_roster,
 )
 from shadegate.store.roster_file import write_private
-from shadegate_host.roster.revisions import reissued, revised
+from shadegate_host.site.revisions import reissued, revised
 from support.bench import SPOOF, UNSURE, Bench, TurnedClock, live
 from support.people import ADA, BO, CY, FACES, MODEL_ID, ROSTER, SIGNING_KEY, SITE_KEY, command
 

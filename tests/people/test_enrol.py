@@ -5,9 +5,9 @@ from PIL import Image
 
 from shadegate.access.roster import Roster
 from shadegate.identity.entry import embedder_entry
-from shadegate_host.enrolment.admission import admit
-from shadegate_host.enrolment.applications import Application, Sample
-from shadegate_host.site.folder import Site
+from shadegate_host.site.enrolment.admission import admit
+from shadegate_host.site.enrolment.applications import Application, Sample
+from shadegate_host.site.service import Site
 from support.host import HOST
 from support.portraits import admiral, astronaut, framed_astronaut
 from support.synced import holder

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shadegate.access.roster import Roster, Rules
-from shadegate_host.roster.revisions import AS_CHANGED, merge, revised
+from shadegate_host.site.revisions import AS_CHANGED, merge, revised
 from support.synced import holder
 
 PEOPLE = {person.id: person for person in map(holder, range(1, 6))}

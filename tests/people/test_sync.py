@@ -5,8 +5,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from shadegate_host.roster.revisions import revised
-from shadegate_host.site.folder import Site
+from shadegate_host.site.revisions import revised
+from shadegate_host.site.service import Site
 from support.bench import TurnedClock
 from support.broker import Subscriber, eventually
 from support.running_door import toml

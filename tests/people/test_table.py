@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from shadegate.access.roster import Rules
 from shadegate.errors import ShadegateError
-from shadegate_host.enrolment.applications import read_applications
-from shadegate_host.enrolment.dates import read_date
-from shadegate_host.enrolment.table import read_table
 from shadegate_host.photos.refusal import RefusedError
+from shadegate_host.site.enrolment.applications import read_applications
+from shadegate_host.site.tables.dates import read_date
+from shadegate_host.site.tables.table import read_table
 
 PLAIN = 'id,name,photo,consent\n007,"Müller, Zoë",z.jpg,2026-03-31\n'
 CELLS = {"id": "007", "name": "Müller, Zoë", "photo": "z.jpg", "consent": "2026-03-31"}

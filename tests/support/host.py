@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from shadegate.store.roster_file import write_private
 from shadegate_host.cli import main
-from shadegate_host.site.folder import Site
+from shadegate_host.site.service import Site
 from support.broker import LOOPBACK, PATIENCE_S, eventually
 from support.people import ROSTER, SIGNING_KEY
 

@@ -19,8 +19,8 @@ from shadegate.terminal.door import Door
 from shadegate.terminal.entrance import Entrance
 from shadegate.terminal.logbook import Logbook
 from shadegate.terminal.roster_keeper import RosterKeeper
-from shadegate_host.roster.revisions import revised
-from shadegate_host.site.folder import Site
+from shadegate_host.site.revisions import revised
+from shadegate_host.site.service import Site
 from support.broker import LOOPBACK, Subscriber, eventually
 from support.host import make_site
 from support.people import SITE_KEY

@@ -16,22 +16,21 @@ from zoneinfo import ZoneInfo
 
 from shadegate.access.roster import Roster
 from shadegate.errors import ShadegateError
-from shadegate_host.audit.archive import Archive, open_archive, open_journal_copy
-from shadegate_host.audit.chain import Entry, Findings
-from shadegate_host.audit.collector import collect
-from shadegate_host.audit.export import WRITERS, Names, chosen
-from shadegate_host.parallel import progress_bar
-from shadegate_host.roster.lookup import find_person
-from shadegate_host.site.broker import (
+from shadegate_host.commands.options import (
     add_broker_arguments,
     add_door_argument,
     add_wait_argument,
-    broker_settings,
-    connected,
     site_of,
 )
+from shadegate_host.parallel import progress_bar
+from shadegate_host.site.audit.archive import Archive, open_archive, open_journal_copy
+from shadegate_host.site.audit.chain import Entry, Findings
+from shadegate_host.site.audit.collector import collect
+from shadegate_host.site.audit.export import WRITERS, Names, chosen
+from shadegate_host.site.broker import broker_settings, connected
 from shadegate_host.site.doors import NO_DOORS, listed_doors, roll_call
-from shadegate_host.site.folder import Site
+from shadegate_host.site.lookup import find_person
+from shadegate_host.site.service import Site
 from shadegate_host.site.times import read_time
 from shadegate_host.site.wording import plain
 

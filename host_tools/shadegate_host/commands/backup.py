@@ -6,10 +6,10 @@ import sqlite3
 from pathlib import Path
 
 from shadegate.errors import ShadegateError
+from shadegate_host.commands.options import add_site_argument
+from shadegate_host.commands.passphrase import add_passphrase_argument, read_passphrase
 from shadegate_host.site.backup import write_backup
-from shadegate_host.site.broker import add_site_argument
-from shadegate_host.site.folder import Site
-from shadegate_host.site.passphrase import add_passphrase_argument, read_passphrase
+from shadegate_host.site.service import Site
 
 log = logging.getLogger(__name__)
 

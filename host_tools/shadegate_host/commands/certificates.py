@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from shadegate.errors import ShadegateError, describe_invalid
 from shadegate.link.settings import MqttSettings
 from shadegate.store.roster_file import write_private
+from shadegate_host.commands.options import add_site_argument
 from shadegate_host.deploy.certificates import (
     Holder,
     ensure_authority,
@@ -18,9 +19,8 @@ from shadegate_host.deploy.certificates import (
 )
 from shadegate_host.deploy.door_config import door_config
 from shadegate_host.deploy.mosquitto import STAFF, BrokerPlan, SiteTls, broker_files
-from shadegate_host.site.broker import add_site_argument
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import Inventory, load_inventory, set_in_file
+from shadegate_host.site.service import Site
 
 log = logging.getLogger(__name__)
 

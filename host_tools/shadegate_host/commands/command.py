@@ -10,15 +10,13 @@ from typing import NamedTuple
 from shadegate.errors import ShadegateError
 from shadegate.link.commands import LOOSENING, Action, Command, new_command
 from shadegate.link.messages import Reply
-from shadegate_host.site.broker import (
-    Broker,
+from shadegate_host.commands.options import (
     add_broker_arguments,
     add_door_argument,
     add_wait_argument,
-    broker_settings,
-    connected,
     site_of,
 )
+from shadegate_host.site.broker import Broker, broker_settings, connected
 from shadegate_host.site.doors import NO_DOORS, listed_doors, parse, roll_call
 from shadegate_host.site.wording import json_line, plain
 

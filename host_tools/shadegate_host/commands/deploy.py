@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from shadegate.errors import ShadegateError
+from shadegate_host.commands.delivery import door_keys
 from shadegate_host.deploy import remote
 from shadegate_host.deploy.boot_pins import releases_at_power_on
 from shadegate_host.deploy.door_config import DoorConfig, door_config
@@ -18,11 +19,10 @@ from shadegate_host.deploy.selection import (
     note_last_deployed,
     patience_of,
 )
-from shadegate_host.roster.delivery import door_keys
-from shadegate_host.roster.sync import Sync
 from shadegate_host.site.broker import broker_settings, connected
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import INVENTORY_NAME, load_inventory
+from shadegate_host.site.service import Site
+from shadegate_host.site.sync import Sync
 from shadegate_host.weights.obtain import obtain_each
 
 log = logging.getLogger(__name__)

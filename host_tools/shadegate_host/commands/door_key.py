@@ -4,9 +4,9 @@ import argparse
 import logging
 
 from shadegate.link.commands import public_key_text
-from shadegate_host.roster.delivery import door_keys
-from shadegate_host.site.broker import add_site_argument, door_name
-from shadegate_host.site.folder import Site
+from shadegate_host.commands.delivery import door_keys
+from shadegate_host.commands.options import add_site_argument, door_name
+from shadegate_host.site.service import Site
 
 log = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from shadegate.access.roster import Roster
 from shadegate.identity.entry import embedder_entry
-from shadegate_host.enrolment.admission import refuse_erased
-from shadegate_host.enrolment.applications import Application, add_samples, read_applications
-from shadegate_host.enrolment.arguments import add_dates_argument
-from shadegate_host.enrolment.registry import enter, gallery_of, report
-from shadegate_host.enrolment.table import read_table
-from shadegate_host.roster.rules import read_rules
-from shadegate_host.site.broker import add_site_argument
-from shadegate_host.site.folder import SETTINGS_NAME, Site
+from shadegate_host.commands.cells import add_dates_argument
+from shadegate_host.commands.options import add_site_argument
+from shadegate_host.site.enrolment.admission import refuse_erased
+from shadegate_host.site.enrolment.applications import Application, add_samples, read_applications
+from shadegate_host.site.enrolment.registry import enter, gallery_of, report
+from shadegate_host.site.rules import read_rules
+from shadegate_host.site.service import SETTINGS_NAME, Site
+from shadegate_host.site.tables.table import read_table
 
 log = logging.getLogger(__name__)
 

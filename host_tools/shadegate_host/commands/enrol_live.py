@@ -15,22 +15,16 @@ from shadegate.identity.entry import embedder_entry
 from shadegate.link.commands import ENROL_WINDOW_S, Command, new_command
 from shadegate.link.messages import Decision, Reply
 from shadegate.link.sealing import LiveTemplate, SecretKey, enrolment_purpose
-from shadegate_host.enrolment.admission import LIVE, refuse_erased
-from shadegate_host.enrolment.applications import Application, Sample
-from shadegate_host.enrolment.arguments import add_cell_arguments, application_of
-from shadegate_host.enrolment.registry import enter_one
-from shadegate_host.roster.delivery import deliver_change, door_keys
-from shadegate_host.roster.rules import read_rules
-from shadegate_host.site.broker import (
-    Broker,
-    add_broker_arguments,
-    add_wait_argument,
-    broker_settings,
-    connected,
-    door_name,
-)
+from shadegate_host.commands.cells import add_cell_arguments, application_of
+from shadegate_host.commands.delivery import deliver_change, door_keys
+from shadegate_host.commands.options import add_broker_arguments, add_wait_argument, door_name
+from shadegate_host.site.broker import Broker, broker_settings, connected
 from shadegate_host.site.doors import parse
-from shadegate_host.site.folder import Site
+from shadegate_host.site.enrolment.admission import LIVE, refuse_erased
+from shadegate_host.site.enrolment.applications import Application, Sample
+from shadegate_host.site.enrolment.registry import enter_one
+from shadegate_host.site.rules import read_rules
+from shadegate_host.site.service import Site
 from shadegate_host.site.wording import plain
 
 log = logging.getLogger(__name__)

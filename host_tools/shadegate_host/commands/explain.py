@@ -15,15 +15,16 @@ from shadegate.identity.entry import embedder_entry
 from shadegate.identity.gallery import Gallery
 from shadegate.link.messages import State
 from shadegate.liveness.panel import Panel
+from shadegate_host.commands.options import add_broker_arguments, door_name
 from shadegate_host.deploy.door_config import door_config
-from shadegate_host.roster.explanation import Explanation, explain
-from shadegate_host.roster.lookup import find_person
-from shadegate_host.roster.revisions import rules_of
-from shadegate_host.roster.rules import RULES_NAME, read_rules
-from shadegate_host.site.broker import add_broker_arguments, broker_settings, connected, door_name
+from shadegate_host.site.broker import broker_settings, connected
 from shadegate_host.site.doors import listed_doors, roll_call
-from shadegate_host.site.folder import Site
+from shadegate_host.site.explanation import Explanation, explain
 from shadegate_host.site.inventory import load_inventory
+from shadegate_host.site.lookup import find_person
+from shadegate_host.site.revisions import rules_of
+from shadegate_host.site.rules import RULES_NAME, read_rules
+from shadegate_host.site.service import Site
 from shadegate_host.site.times import read_time
 from shadegate_host.site.wording import json_line, plain
 

@@ -5,11 +5,11 @@ import json
 from pathlib import Path
 
 from shadegate.errors import ShadegateError
+from shadegate_host.commands.options import add_site_argument
 from shadegate_host.deploy.first_boot import Account, first_boot_files, read_public_keys
 from shadegate_host.deploy.selection import known_or_new_door, target_of
-from shadegate_host.site.broker import add_site_argument
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import load_inventory
+from shadegate_host.site.service import Site
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,11 +9,11 @@ from shadegate.access.roster import Roster
 from shadegate.arrays import Floats
 from shadegate.errors import ShadegateError
 from shadegate.identity.gallery import Gallery
-from shadegate_host.enrolment.registry import gallery_of
+from shadegate_host.commands.options import add_site_argument
 from shadegate_host.photos.portraits import PortraitReader, read_each, read_photo
 from shadegate_host.photos.refusal import RefusedError
-from shadegate_host.site.broker import add_site_argument
-from shadegate_host.site.folder import Site
+from shadegate_host.site.enrolment.registry import gallery_of
+from shadegate_host.site.service import Site
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,15 +11,19 @@ from rich.text import Text
 
 from shadegate.access.roster import Person, Roster
 from shadegate.store.roster_file import remove_staged
-from shadegate_host.enrolment.arguments import add_cell_arguments, application_of
-from shadegate_host.enrolment.registry import enter_one
-from shadegate_host.roster.delivery import deliver_change
-from shadegate_host.roster.erasure import erasure_mark
-from shadegate_host.roster.lookup import Directory, find_person
-from shadegate_host.roster.revisions import AS_CHANGED, revised
-from shadegate_host.roster.rules import read_rules
-from shadegate_host.site.broker import add_broker_arguments, add_site_argument, add_wait_argument
-from shadegate_host.site.folder import Site
+from shadegate_host.commands.cells import add_cell_arguments, application_of
+from shadegate_host.commands.delivery import deliver_change
+from shadegate_host.commands.options import (
+    add_broker_arguments,
+    add_site_argument,
+    add_wait_argument,
+)
+from shadegate_host.site.enrolment.registry import enter_one
+from shadegate_host.site.erasure import erasure_mark
+from shadegate_host.site.lookup import Directory, find_person
+from shadegate_host.site.revisions import AS_CHANGED, revised
+from shadegate_host.site.rules import read_rules
+from shadegate_host.site.service import Site
 from shadegate_host.site.wording import json_line, plain
 
 log = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from shadegate_host.deploy.selection import (
     note_last_deployed,
     patience_of,
 )
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import load_inventory
+from shadegate_host.site.service import Site
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,11 +5,11 @@ import logging
 from collections.abc import Collection
 
 from shadegate.access.roster import Rules
-from shadegate_host.roster.delivery import deliver, door_keys
-from shadegate_host.roster.revisions import revised
-from shadegate_host.roster.rules import read_rules
-from shadegate_host.site.broker import add_broker_arguments, add_wait_argument, door_name
-from shadegate_host.site.folder import Site
+from shadegate_host.commands.delivery import deliver, door_keys
+from shadegate_host.commands.options import add_broker_arguments, add_wait_argument, door_name
+from shadegate_host.site.revisions import revised
+from shadegate_host.site.rules import read_rules
+from shadegate_host.site.service import Site
 
 log = logging.getLogger(__name__)
 

@@ -12,16 +12,9 @@ from zoneinfo import ZoneInfo
 
 from shadegate.access.roster import Roster
 from shadegate.link.settings import MqttSettings
-from shadegate_host.audit.feed import Feed
-from shadegate_host.site.broker import (
-    BrokerError,
-    Message,
-    add_broker_arguments,
-    add_door_argument,
-    broker_settings,
-    connected,
-    site_of,
-)
+from shadegate_host.commands.options import add_broker_arguments, add_door_argument, site_of
+from shadegate_host.site.audit.feed import Feed
+from shadegate_host.site.broker import BrokerError, Message, broker_settings, connected
 from shadegate_host.site.wording import json_line, line
 
 log = logging.getLogger(__name__)

@@ -14,8 +14,8 @@ from shadegate.errors import ShadegateError, describe_invalid
 from shadegate.link.commands import public_key_text
 from shadegate.strict import MAX_TOML_BYTES, read_text
 from shadegate_host.deploy.mosquitto import SiteTls
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import INVENTORY_NAME, Inventory, Tables, merged
+from shadegate_host.site.service import Site
 
 STATE_FOLDER = Path("/var/lib/shadegate")
 KEY_FOLDER, MODEL_FOLDER = "keys", "models"  # in a release

@@ -10,8 +10,8 @@ from shadegate.link.sealing import ALL_DOORS
 from shadegate.link.settings import MqttSettings
 from shadegate.strict import Strict, load_toml
 from shadegate_host.deploy.certificates import Holder
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import Tables
+from shadegate_host.site.service import Site
 
 STAFF = ("operator", "home-assistant", "reader")
 

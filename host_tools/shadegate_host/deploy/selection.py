@@ -9,9 +9,8 @@ from shadegate.errors import ShadegateError
 from shadegate.store.roster_file import write_private
 from shadegate.strict import DoorName, Strict, load_toml
 from shadegate_host.arguments import whole_number
+from shadegate_host.commands.options import add_site_argument
 from shadegate_host.deploy.on_door import Patience
-from shadegate_host.site.broker import add_site_argument
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import (
     INVENTORY_NAME,
     Inventory,
@@ -19,6 +18,7 @@ from shadegate_host.site.inventory import (
     add_door,
     load_inventory,
 )
+from shadegate_host.site.service import Site
 
 LAST_DEPLOY_NAME = "last-deploy.toml"
 

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from shadegate.errors import ShadegateError
 from shadegate.link.sealing import KEY_BYTES, NONCE_BYTES, SecretKey
-from shadegate_host.site.folder import Site
+from shadegate_host.site.service import Site
 
 MAGIC = b"shadegate-backup-1\n"
 SALT_BYTES, CHUNK_BYTES = 16, 2**20

@@ -1,6 +1,5 @@
 """How a host command reaches the site's broker, and through it the doors."""
 
-import argparse
 import secrets
 import socket
 import ssl
@@ -8,7 +7,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from paho.mqtt.client import Client, MQTTMessage, error_string
@@ -20,8 +18,7 @@ from shadegate.errors import ShadegateError, describe_invalid
 from shadegate.link.messages import Leaf, Topics
 from shadegate.link.settings import MqttSettings
 from shadegate.strict import DoorName
-from shadegate_host.arguments import address, whole_number
-from shadegate_host.site.folder import SETTINGS_NAME, Site
+from shadegate_host.site.service import SETTINGS_NAME, Site
 
 ANSWER_S = 10.0
 POLL_S = 0.5
@@ -38,54 +35,6 @@ class Message(NamedTuple):
     leaf: str
     payload: bytes
     retained: bool
-
-
-def add_site_argument(parser: argparse.ArgumentParser, required: bool = True) -> None:
-    parser.add_argument(
-        "--site", type=Path, metavar="DIR", required=required, help="the site's folder"
-    )
-
-
-def add_broker_arguments(parser: argparse.ArgumentParser, site_required: bool = False) -> None:
-    add_site_argument(parser, site_required)
-    parser.add_argument(
-        "--broker",
-        type=address,
-        metavar="HOST:PORT",
-        help=f"in place of the host and port in the site's {SETTINGS_NAME}",
-    )
-
-
-def add_door_argument(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--door",
-        type=door_name,
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="only this door; may be given again",
-    )
-
-
-def add_wait_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--wait",
-        type=whole_number(1, 600),
-        default=10,
-        metavar="SECONDS",
-        help="for a silent door (default: %(default)s)",
-    )
-
-
-def door_name(text: str) -> str:
-    """The type of an argument that will enter a topic."""
-    if not _DOOR_NAME.isinstance_python(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a door's name: letters, digits, - and _")
-    return text
-
-
-def site_of(arguments: argparse.Namespace) -> Site | None:
-    return Site(arguments.site) if arguments.site else None
 
 
 def broker_settings(site: Site | None, broker: tuple[str, int] | None) -> MqttSettings:

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 from shadegate.errors import ShadegateError
 from shadegate.link.messages import State
 from shadegate_host.site.broker import Broker
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import load_inventory
+from shadegate_host.site.service import Site
 
 log = logging.getLogger(__name__)
 

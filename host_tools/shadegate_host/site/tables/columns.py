@@ -8,9 +8,9 @@ from typing import Any, Literal, get_args
 
 from shadegate.access.roster import Rules, card_key
 from shadegate.access.terms import Method
-from shadegate_host.enrolment.dates import read_date
 from shadegate_host.photos.refusal import RefusedError
 from shadegate_host.site.days import DateOrder
+from shadegate_host.site.tables.dates import read_date
 
 Column = Literal[
     "id",

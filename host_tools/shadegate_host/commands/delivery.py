@@ -7,10 +7,10 @@ from collections.abc import Collection
 
 from shadegate.errors import ShadegateError
 from shadegate.link.sealing import SecretKey
-from shadegate_host.roster.sync import Sync
 from shadegate_host.site.broker import broker_settings, connected
-from shadegate_host.site.folder import Site
 from shadegate_host.site.inventory import INVENTORY_NAME, load_inventory
+from shadegate_host.site.service import Site
+from shadegate_host.site.sync import Sync
 from shadegate_host.site.wording import json_line
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from shadegate.link.commands import new_command
 from shadegate.link.gate import RATE
 from shadegate.link.messages import Reply
-from shadegate_host.audit.archive import Archive, Source
-from shadegate_host.audit.chain import Entry, Findings, read_entry
+from shadegate_host.site.audit.archive import Archive, Source
+from shadegate_host.site.audit.chain import Entry, Findings, read_entry
 from shadegate_host.site.broker import Broker, Message
 from shadegate_host.site.doors import parse
 

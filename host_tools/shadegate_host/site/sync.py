@@ -16,12 +16,12 @@ from shadegate.link.sealing import (
     SecretKey,
     seal_roster,
 )
-from shadegate_host.roster.erasure import erasure_mark
-from shadegate_host.roster.revisions import merge, reissued, revised
-from shadegate_host.roster.rules import replace_rules_file
 from shadegate_host.site.broker import Broker, Message
 from shadegate_host.site.doors import Presence, parse
-from shadegate_host.site.folder import Site
+from shadegate_host.site.erasure import erasure_mark
+from shadegate_host.site.revisions import merge, reissued, revised
+from shadegate_host.site.rules import replace_rules_file
+from shadegate_host.site.service import Site
 
 log = logging.getLogger(__name__)
 

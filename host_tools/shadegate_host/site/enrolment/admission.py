@@ -11,11 +11,11 @@ from shadegate.access.roster import Person, Roster, new_pseudonym, unpack_templa
 from shadegate.identity.entry import EmbedderEntry
 from shadegate.identity.gallery import Gallery, Match
 from shadegate.identity.threshold import threshold_for
-from shadegate_host.enrolment.applications import Application, Sample, samples_of
 from shadegate_host.photos.refusal import RefusedError
-from shadegate_host.roster.erasure import erasure_mark
-from shadegate_host.roster.lookup import loose_id
-from shadegate_host.site.folder import Site
+from shadegate_host.site.enrolment.applications import Application, Sample, samples_of
+from shadegate_host.site.erasure import erasure_mark
+from shadegate_host.site.lookup import loose_id
+from shadegate_host.site.service import Site
 
 LIVE = "live"
 MAX_LIVE = 5  # the newest are kept

@@ -11,11 +11,11 @@ from shadegate.access.roster import Roster
 from shadegate.errors import ShadegateError
 from shadegate.identity.entry import embedder_entry
 from shadegate.identity.gallery import Gallery
-from shadegate_host.enrolment.admission import admit, refuse_erased
-from shadegate_host.enrolment.applications import Application
-from shadegate_host.roster.revisions import revised
-from shadegate_host.roster.rules import ensure_rules_file, read_rules
-from shadegate_host.site.folder import Site
+from shadegate_host.site.enrolment.admission import admit, refuse_erased
+from shadegate_host.site.enrolment.applications import Application
+from shadegate_host.site.revisions import revised
+from shadegate_host.site.rules import ensure_rules_file, read_rules
+from shadegate_host.site.service import Site
 from shadegate_host.site.wording import json_line, plain
 
 log = logging.getLogger(__name__)

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shadegate.access.roster import Roster, Rules, pack_template
-from shadegate_host.enrolment.columns import Column, read_fields
-from shadegate_host.enrolment.table import Row
 from shadegate_host.photos.photo import SUFFIXES
 from shadegate_host.photos.portraits import PortraitReader, read_each, read_photo
 from shadegate_host.photos.refusal import RefusedError
 from shadegate_host.site.days import DateOrder
+from shadegate_host.site.tables.columns import Column, read_fields
+from shadegate_host.site.tables.table import Row
 
 MAX_PHOTOS = 20
 

@@ -9,8 +9,8 @@ from shadegate.access.roster import Roster, Rules
 from shadegate.errors import ShadegateError
 from shadegate.store.roster_file import write_private
 from shadegate.strict import load_toml
-from shadegate_host.roster.revisions import rules_of
-from shadegate_host.site.folder import Site
+from shadegate_host.site.revisions import rules_of
+from shadegate_host.site.service import Site
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ import argparse
 from typing import get_args
 
 from shadegate.access.roster import Rules
-from shadegate_host.enrolment.applications import Application
-from shadegate_host.enrolment.columns import Column, column_named, read_fields
-from shadegate_host.roster.revisions import AS_CHANGED
 from shadegate_host.site.days import DateOrder
+from shadegate_host.site.enrolment.applications import Application
+from shadegate_host.site.revisions import AS_CHANGED
+from shadegate_host.site.tables.columns import Column, column_named, read_fields
 
 
 def add_dates_argument(parser: argparse.ArgumentParser) -> None:

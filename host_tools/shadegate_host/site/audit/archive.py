@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shadegate.errors import ShadegateError
 from shadegate.store import journal
-from shadegate_host.audit.chain import Entry, Findings, read_entry, verified
+from shadegate_host.site.audit.chain import Entry, Findings, read_entry, verified
 
 FORMAT = 1
 APPLICATION_ID = 0x53484741  # "SHGA", which tells an archive from a door's journal

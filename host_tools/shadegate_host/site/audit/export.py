@@ -7,7 +7,7 @@ from typing import TextIO
 from zoneinfo import ZoneInfo
 
 from shadegate.access.roster import Person, Roster
-from shadegate_host.audit.chain import Entry
+from shadegate_host.site.audit.chain import Entry
 from shadegate_host.site.wording import json_line, line, plain, tell_event
 
 COLUMNS = (

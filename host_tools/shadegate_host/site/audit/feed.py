@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from shadegate.access.roster import Roster
 from shadegate.link.messages import WELL, AlarmChange, Decision, State
-from shadegate_host.audit.chain import read_entry
-from shadegate_host.audit.export import Names
+from shadegate_host.site.audit.chain import read_entry
+from shadegate_host.site.audit.export import Names
 from shadegate_host.site.broker import Message
 from shadegate_host.site.doors import parse
 from shadegate_host.site.wording import tell_event

@@ -19,8 +19,8 @@ import charset_normalizer
 from shadegate.access.roster import MAX_PEOPLE
 from shadegate.errors import ShadegateError
 from shadegate.strict import read_limited
-from shadegate_host.enrolment.columns import REQUIRED, Column, column_named
-from shadegate_host.enrolment.number_format import as_shown
+from shadegate_host.site.tables.columns import REQUIRED, Column, column_named
+from shadegate_host.site.tables.number_format import as_shown
 
 log = logging.getLogger(__name__)
 

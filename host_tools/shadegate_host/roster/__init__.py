@@ -1,1 +1,0 @@
-"""Changing a site's roster, and taking it to the doors."""

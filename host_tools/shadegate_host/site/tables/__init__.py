@@ -1,0 +1,1 @@
+"""Reading a table of people, as HR saves it, into typed rows."""
