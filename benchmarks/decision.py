@@ -35,7 +35,7 @@ class Door:
 
     def __init__(self) -> None:
         self.assessor, self._gallery = Assessor(obtain_models()), gallery_of(PEOPLE)
-        self.assessor.panel.veto_score = 0.0
+        self.assessor.liveness_models.veto_score = 0.0
 
     def decide(self, burst: Burst) -> bool:
         """Return whether the decision ran to its end. A refusal is quicker, and must not count."""

@@ -10,17 +10,17 @@ from PIL import Image
 from shadegate.capture.encoding import to_display
 from shadegate.cli import main
 from shadegate.liveness.lbp import PATTERNS, lbp_codes, lbp_descriptor
+from shadegate.liveness.models import LivenessModels
 from shadegate.liveness.pair import flash_pair, normalised_ib
-from shadegate.liveness.panel import Panel
 from shadegate_host.demo.cast import ENROLLED, Casting, public_portraits
 from shadegate_host.synth.conditions import DARK
 from support.recordings import plain, write_video
 
-PANEL = Panel()
+MODELS = LivenessModels()
 
 
 def judged(burst):
-    return PANEL.judge(burst, burst.landmarks)
+    return MODELS.judge(burst, burst.landmarks)
 
 
 def test_people_pass_and_the_papers_attacks_do_not():

@@ -8,18 +8,18 @@ from hypothesis import strategies as st
 from shadegate.capture.burst import Burst, Frame, Landmarks
 from shadegate.capture.challenge import CHALLENGES, new_challenge
 from shadegate.liveness import quality
-from shadegate.liveness.panel import Panel
-from shadegate.liveness.sight import Sight
+from shadegate.liveness.burst_features import BurstFeatures
+from shadegate.liveness.models import LivenessModels
 from shadegate.segments import HALVES, UNLIT, WHOLE_RING
 from shadegate_host.synth.conditions import DARK, SUNLIGHT
 from shadegate_host.synth.presentations import ATTACKS
 from support.bursts import relabelled, simulated, with_frames
 
-PANEL = Panel()
+MODELS = LivenessModels()
 
 
 def judged(burst):
-    return PANEL.judge(burst, burst.landmarks)
+    return MODELS.judge(burst, burst.landmarks)
 
 
 @pytest.fixture(scope="module")
@@ -121,9 +121,9 @@ def test_a_face_partly_out_of_frame_is_unsure(visitor):
 def test_a_nan_anywhere_in_the_evidence_denies(visitor, field):
     evidence = judged(visitor).evidence
     spoiled = replace(evidence.shading, **{field: getattr(evidence.shading, field) * np.nan})
-    sight = Sight(visitor, visitor.landmarks)
-    sight.evidence = replace(evidence, shading=spoiled)
-    assert PANEL.weigh(sight).verdict != "live"
+    features = BurstFeatures(visitor, visitor.landmarks)
+    features.evidence = replace(evidence, shading=spoiled)
+    assert MODELS.weigh(features).verdict != "live"
 
 
 @pytest.mark.filterwarnings("error")
@@ -147,6 +147,6 @@ def test_pictures_of_nothing_neither_pass_nor_crash(picture, challenge, nudges, 
     }[picture]
     frames = [Frame((draw(lit) * np.iinfo(dtype).max).astype(dtype), lit) for lit in challenge]
     points = np.array([(35, 46), (132, 46), (83, 151)]) + np.reshape(nudges, (3, 2))
-    liveness = PANEL.judge(Burst(tuple(frames)), Landmarks(*map(tuple, points)))
+    liveness = MODELS.judge(Burst(tuple(frames)), Landmarks(*map(tuple, points)))
     assert liveness.verdict != "live"
     assert liveness.verdict == "spoof" or liveness.advice == quality.ADVICE[liveness.reason]

@@ -10,10 +10,10 @@ from PIL import Image
 from shadegate.capture.burst_folder import write_burst
 from shadegate.errors import ShadegateError
 from shadegate.liveness.model_folder import deployable_files
-from shadegate.liveness.panel import Panel
+from shadegate.liveness.models import LivenessModels
 from shadegate.terminal.assess import Assessor
 from shadegate_host.cli import main
-from shadegate_host.lab.training import hearings
+from shadegate_host.lab.training import validation
 from support.bursts import simulated, with_frames
 from support.recordings import in_colour, photos, plain, write_video
 
@@ -62,7 +62,7 @@ def test_light_cnn_learns_from_a_public_sets_folder_and_is_fine_tuned(tmp_path, 
     second = run("train", "light-cnn", *words)
     assert second["training"]["fine_tuned_from"] == first["sha256"]
     assert len(second["training"]["people"]) == 8
-    assert Panel(out / "previous").texture.manifest.sha256 == first["sha256"]
+    assert LivenessModels(out / "previous").texture.manifest.sha256 == first["sha256"]
 
 
 def test_texture_earns_its_veto_and_frees_a_plain_door_of_its_card(tmp_path, run):
@@ -79,21 +79,21 @@ def test_texture_earns_its_veto_and_frees_a_plain_door_of_its_card(tmp_path, run
     assert Assessor(plain_ring=True).needs_card
     assert not Assessor(liveness_folder=out, plain_ring=True).needs_card
 
-    def reason(panel, burst):
-        return panel.judge(burst, burst.landmarks).reason
+    def reason(models, burst):
+        return models.judge(burst, burst.landmarks).reason
 
     forged = in_colour(plain("patterned_light", 20), printed=True)
-    assert reason(Panel(), forged) == "face_shading"
-    assert reason(Panel(out), forged) == "recaptured_texture"
-    assert reason(Panel(out), in_colour(plain("live", 20))) == "face_shading"
+    assert reason(LivenessModels(), forged) == "face_shading"
+    assert reason(LivenessModels(out), forged) == "recaptured_texture"
+    assert reason(LivenessModels(out), in_colour(plain("live", 20))) == "face_shading"
     # Where texture abstains, relief may stand alone and one IB map may not.
-    assert reason(Panel(out), simulated()) == "face_relief"
-    assert reason(Panel(out), plain()) == "out_of_frame"
+    assert reason(LivenessModels(out), simulated()) == "face_relief"
+    assert reason(LivenessModels(out), plain()) == "out_of_frame"
     close_up = with_frames(
         simulated(), lambda _, f: replace(f, pixels=f.pixels[..., None] // np.uint16([1, 2, 2]))
     )
-    assert reason(Panel(out), close_up) == "face_relief"
-    assert reason(Assessor(liveness_folder=out).panel, close_up) == "out_of_frame"
+    assert reason(LivenessModels(out), close_up) == "face_relief"
+    assert reason(Assessor(liveness_folder=out).liveness_models, close_up) == "out_of_frame"
 
     manifest["min_live_score"] = 0.001
     (out / "lbp-ycbcr.json").write_text(json.dumps(manifest))
@@ -104,7 +104,7 @@ def test_texture_earns_its_veto_and_frees_a_plain_door_of_its_card(tmp_path, run
 def test_a_pretrained_svm_is_refused_for_being_worse_than_the_shipped_model(
     tmp_path, run, monkeypatch
 ):
-    monkeypatch.setattr(hearings, "STANDARD_PEOPLE", 10)
+    monkeypatch.setattr(validation, "STANDARD_PEOPLE", 10)
     words = ["--people", 12, "--development-people", 12, "--steps", 30]
     run("train", "ib-svm", "--out", tmp_path / "model", *words)
     with pytest.raises(

@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 
+from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.features import FEATURES, INPUT_LIMIT
 from shadegate.liveness.model_folder import SHIPPED_FOLDER, models_in, network_path
-from shadegate.liveness.panel import Panel
-from shadegate.liveness.sight import Sight
+from shadegate.liveness.models import LivenessModels
 from shadegate.vision.runner import Interpreter, Model
 from shadegate_host.cli import main
 from shadegate_host.lab.training.recipe import DESIGNS
@@ -21,7 +21,7 @@ def tensor_types(content):
 
 def test_the_shipped_models_are_int8_throughout_and_say_that_they_are_simulated():
     assert models_in(SHIPPED_FOLDER) == ["relief", "ib-dnn", "light-cnn"]
-    for manifest in Panel().own.values():
+    for manifest in LivenessModels().own.values():
         assert manifest.simulated
         content = network_path(SHIPPED_FOLDER, manifest.model).read_bytes()
         assert tensor_types(content) == {np.int8, np.int32}
@@ -29,8 +29,10 @@ def test_the_shipped_models_are_int8_throughout_and_say_that_they_are_simulated(
 
 def test_quantising_leaves_light_cnns_scores_alone():
     for photo in photos(0, ["live", "live", "print", "screen", "wrap"]):
-        sight = Sight(photo, photo.landmarks)
-        int8, unquantised = (Panel(None, kind).texture.score(sight) for kind in ("int8", "float"))
+        features = BurstFeatures(photo, photo.landmarks)
+        int8, unquantised = (
+            LivenessModels(None, kind).texture.score(features) for kind in ("int8", "float")
+        )
         assert int8 == pytest.approx(unquantised, abs=0.06)
 
 
@@ -38,7 +40,7 @@ def test_every_model_has_features_that_fit_a_byte():
     assert DESIGNS.keys() == FEATURES.keys()
     burst = in_colour(simulated())
     for name, feature in FEATURES.items():
-        views = feature.views(Sight(burst, burst.landmarks))
+        views = feature.views(BurstFeatures(burst, burst.landmarks))
         assert views.shape == views_shape(name)
         assert 0.3 < np.abs(views).max() <= INPUT_LIMIT + 1e-6, name
 
@@ -94,10 +96,10 @@ def test_training_resumes_and_ends_in_a_model_that_the_door_loads(
     assert len(batches) == 8 + 5 + 2
     assert np.array_equal(batches[8].features, batches[5].features)
 
-    assert json.loads(capsys.readouterr().out) == Panel(out).relief.manifest.model_dump()
+    assert json.loads(capsys.readouterr().out) == LivenessModels(out).relief.manifest.model_dump()
     assert tensor_types((out / "relief.tflite").read_bytes()) == {np.int8, np.int32}
     views = batches[0].features[:1]
-    scores = [Panel(out, kind).relief.score_views(views) for kind in ("int8", "float")]
+    scores = [LivenessModels(out, kind).relief.score_views(views) for kind in ("int8", "float")]
     assert scores[0] == pytest.approx(scores[1], abs=0.05)
 
 

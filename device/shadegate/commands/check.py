@@ -11,7 +11,7 @@ from shadegate.capture.burst_folder import read_burst, read_image
 from shadegate.capture.video import INTERVAL_S, VIDEO_SUFFIXES, blinks
 from shadegate.dispatch import EXIT_USER_MISTAKE
 from shadegate.errors import ShadegateError
-from shadegate.liveness.panel import Panel
+from shadegate.liveness.models import LivenessModels
 from shadegate.liveness.photo_pair import burst_of_photos
 from shadegate.liveness.verdict import Liveness, unsure
 from shadegate.terminal.assess import judge_recording
@@ -44,14 +44,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not 0.01 <= arguments.interval_s <= 10:
         raise ShadegateError("--interval-s must be from 0.01 to 10")
-    panel = Panel(arguments.model)
-    for manifest in panel.own.values():
+    models = LivenessModels(arguments.model)
+    for manifest in models.own.values():
         if manifest.vetting and manifest.refusals:
             log.warning("no door will take %s: %s", manifest.model, "; ".join(manifest.refusals))
     status = 0
     for names in _with_photos_paired(arguments.bursts):
         try:
-            liveness = _judge([Path(name) for name in names], panel, arguments.interval_s)
+            liveness = _judge([Path(name) for name in names], models, arguments.interval_s)
         except ShadegateError as error:
             log.error("%s", error)
             status = EXIT_USER_MISTAKE
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
             "reason": liveness.reason,
             "advice": liveness.advice,
             # A door would not open on this alone: patterned light can forge one IB map.
-            "needs_card": bool(liveness.pair) and not panel.stops_forged_ib,
+            "needs_card": bool(liveness.pair) and not models.stops_forged_ib,
         }
         print(json.dumps(line), flush=True)
     return status
@@ -80,20 +80,20 @@ def _with_photos_paired(names: list[str]) -> Iterator[list[str]]:
         yield [waiting.pop(0) for _ in range(2 if len(photos) == 2 else 1)]
 
 
-def _judge(paths: list[Path], panel: Panel, interval_s: float) -> Liveness:
+def _judge(paths: list[Path], models: LivenessModels, interval_s: float) -> Liveness:
     if len(paths) == 2:
-        return _judge_pairs([(read_image(paths[0]), read_image(paths[1]))], panel)
+        return _judge_pairs([(read_image(paths[0]), read_image(paths[1]))], models)
     if _is_file_of(PHOTO_SUFFIXES, paths[0]):
         raise ShadegateError(f"{paths[0]} is one photo; name the one with a flash beside it")
     if _is_file_of(VIDEO_SUFFIXES, paths[0]):
-        return _judge_pairs(blinks(paths[0], interval_s), panel)
-    return judge_recording(read_burst(paths[0]), panel)
+        return _judge_pairs(blinks(paths[0], interval_s), models)
+    return judge_recording(read_burst(paths[0]), models)
 
 
-def _judge_pairs(pairs: Iterable[tuple[Array, Array]], panel: Panel) -> Liveness:
+def _judge_pairs(pairs: Iterable[tuple[Array, Array]], models: LivenessModels) -> Liveness:
     """Return the middle verdict of those that could be reached, the lower one on a tie."""
     bursts = (burst_of_photos(*pair, shared_finder()) for pair in pairs)
-    every = [judge_recording(burst, panel) if burst else unsure("no_face") for burst in bursts]
+    every = [judge_recording(burst, models) if burst else unsure("no_face") for burst in bursts]
     scored = [liveness for liveness in every if liveness.score or liveness.verdict == "spoof"]
     ranked = sorted(scored or every, key=lambda liveness: liveness.score)
     return ranked[(len(ranked) - 1) // 2]

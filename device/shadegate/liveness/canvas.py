@@ -72,16 +72,16 @@ def sample_each(
 
 
 @dataclass(frozen=True)
-class Plates:
+class FaceCrops:
     """The face's part of each frame as grey linear light, smoothed for the canvas's scale."""
 
     lights: list[Floats]
     clipped: Floats  # 1 where any frame reached full scale
-    canvas_to_plate: Floats
+    canvas_to_crop: Floats
 
     def on_canvas(self, motions: Floats) -> Floats:
         # Linear interpolation blurs each frame differently, and the difference reads as relief.
-        return sample_each(self.lights, self.canvas_to_plate @ motions, _CANVAS_PX, cv2.INTER_CUBIC)
+        return sample_each(self.lights, self.canvas_to_crop @ motions, _CANVAS_PX, cv2.INTER_CUBIC)
 
     def measured(self, motions: Floats) -> Floats:
         """Return 1 where the canvas stayed inside every frame and never clipped, else 0."""
@@ -91,7 +91,7 @@ class Plates:
         views = [
             cv2.warpAffine(
                 usable,
-                (self.canvas_to_plate @ motions[index])[:2],
+                (self.canvas_to_crop @ motions[index])[:2],
                 _CANVAS_PX,
                 flags=cv2.INTER_LINEAR | _INVERSE,
             )
@@ -100,7 +100,7 @@ class Plates:
         return np.minimum.reduce(views)
 
 
-def cut_plates(burst: Burst, landmarks: Landmarks) -> Plates:
+def crop_face(burst: Burst, landmarks: Landmarks) -> FaceCrops:
     canvas_to_frame = affine_between(CANVAS_LANDMARKS, landmarks)
     frame_px_per_px = math.sqrt(abs(cv2.determinant(canvas_to_frame)))
     binning = max(1, int(frame_px_per_px / 1.2))
@@ -118,7 +118,7 @@ def cut_plates(burst: Burst, landmarks: Landmarks) -> Plates:
     # Grey hides a clipped channel, so each one counts for its share.
     is_clipped = peak >= least_pixel(CLIPPED_LIGHT, peak.dtype, burst.encoding)
     clipped = binned(to_light(_grey(is_clipped * np.uint8(255)), "linear"), binning)
-    return Plates(
+    return FaceCrops(
         lights,
         np.minimum(3 * clipped, 1),
         zoom(1 / binning) @ shift(-columns.start, -rows.start) @ canvas_to_frame,

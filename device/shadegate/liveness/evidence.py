@@ -6,7 +6,7 @@ import numpy as np
 
 from shadegate.arrays import Array
 from shadegate.capture.burst import Burst, Landmarks
-from shadegate.liveness.canvas import cut_plates
+from shadegate.liveness.canvas import crop_face
 from shadegate.liveness.registration import Registration, register
 from shadegate.liveness.relief import Shading, shading_of
 
@@ -23,8 +23,8 @@ def lit_mask(burst: Burst) -> Array:
 
 def gather_evidence(burst: Burst, landmarks: Landmarks) -> Evidence:
     is_lit = lit_mask(burst)
-    plates = cut_plates(burst, landmarks)
-    registration = register(plates, is_lit)
-    canvases = plates.on_canvas(registration.motions)
-    measured = plates.measured(registration.motions)
+    crops = crop_face(burst, landmarks)
+    registration = register(crops, is_lit)
+    canvases = crops.on_canvas(registration.motions)
+    measured = crops.measured(registration.motions)
     return Evidence(registration, shading_of(burst, is_lit, canvases, measured))

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from shadegate.arrays import Array, Floats, quantile
+from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.canvas import CANVAS_LANDMARKS, affine_between, binned, shift
 from shadegate.liveness.lbp import lbp_codes, lbp_descriptor
 from shadegate.liveness.pair import CROP_PX, CROP_TO_CANVAS, normalised_ib
 from shadegate.liveness.portrait import PADDED, TIGHT, Portrait
 from shadegate.liveness.relief import CENTRE_WEIGHT, Shading, smoothed
-from shadegate.liveness.sight import Sight
 
 # Relief needs the ring's segments, a pair one flash, and texture one picture.
 Role = Literal["relief", "pair", "texture"]
@@ -41,33 +41,33 @@ def relief_input(shading: Shading) -> Floats:
     return np.stack(channels, axis=-1).astype(np.float32)
 
 
-def _ib_vector(sight: Sight) -> Floats:
-    return binned(normalised_ib(sight.pair)[:, 1:-1], 4).ravel()
+def _ib_vector(features: BurstFeatures) -> Floats:
+    return binned(normalised_ib(features.pair)[:, 1:-1], 4).ravel()
 
 
-def _lbp(*colour_spaces: int, sight: Sight) -> Floats:
-    to_picture = affine_between(CANVAS_LANDMARKS, sight.landmarks) @ CROP_TO_CANVAS
-    crop = sight.portrait.crop(to_picture, CROP_PX)
+def _lbp(*colour_spaces: int, features: BurstFeatures) -> Floats:
+    to_picture = affine_between(CANVAS_LANDMARKS, features.landmarks) @ CROP_TO_CANVAS
+    crop = features.portrait.crop(to_picture, CROP_PX)
     return np.concatenate([lbp_descriptor(cv2.cvtColor(crop, space)) for space in colour_spaces])
 
 
-def _flash_lbp(sight: Sight) -> Floats:
+def _flash_lbp(features: BurstFeatures) -> Floats:
     """LBP_FI and SD_FIC: the flash picture's patterns, and the spread of the light it added."""
-    pair = sight.pair
+    pair = features.pair
     spread = (pair.flash - pair.ambient).std() / (pair.flash.mean() + np.float32(1e-6))
-    return np.append(_lbp(_GREY, sight=sight), np.minimum(10 * spread, INPUT_LIMIT))
+    return np.append(_lbp(_GREY, features=features), np.minimum(10 * spread, INPUT_LIMIT))
 
 
-def _flash_lbp_texture(sight: Sight) -> Floats:
-    return np.concatenate([_flash_lbp(sight), _lbp(_YCBCR, sight=sight)])
+def _flash_lbp_texture(features: BurstFeatures) -> Floats:
+    return np.concatenate([_flash_lbp(features), _lbp(_YCBCR, features=features)])
 
 
-def _ib_texture(sight: Sight) -> Floats:
-    return np.concatenate([_ib_vector(sight), _lbp(_YCBCR, sight=sight)])
+def _ib_texture(features: BurstFeatures) -> Floats:
+    return np.concatenate([_ib_vector(features), _lbp(_YCBCR, features=features)])
 
 
-def _vector(describe: Callable[..., Floats]) -> Callable[[Sight], Floats]:
-    return lambda sight: describe(sight=sight).astype(np.float32)[None]
+def _vector(describe: Callable[..., Floats]) -> Callable[[BurstFeatures], Floats]:
+    return lambda features: describe(features=features).astype(np.float32)[None]
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class Crops:
     places: Callable[[Portrait, int], list[Floats]]  # matrices from each crop to the picture
     recolour: Callable[[Array], Array] = np.asarray
 
-    def __call__(self, sight: Sight) -> Floats:
-        portrait, size_px = sight.portrait, (self.size_px, self.size_px)
+    def __call__(self, features: BurstFeatures) -> Floats:
+        portrait, size_px = features.portrait, (self.size_px, self.size_px)
         places = self.places(portrait, self.size_px)
         crops = np.array([self.recolour(portrait.crop(place, size_px)) for place in places])
         return (np.maximum(crops, 1) - np.float32(128)) * np.float32(INPUT_STEP)
@@ -104,12 +104,12 @@ def _ycbcr(crop: Array) -> Array:
 @dataclass(frozen=True)
 class Feature:
     role: Role
-    views: Callable[[Sight], Floats]
+    views: Callable[[BurstFeatures], Floats]
 
 
 FEATURES = {
-    "relief": Feature("relief", lambda sight: relief_input(sight.evidence.shading)[None]),
-    "ib-dnn": Feature("pair", lambda sight: normalised_ib(sight.pair)[None, :, :, None]),
+    "relief": Feature("relief", lambda features: relief_input(features.evidence.shading)[None]),
+    "ib-dnn": Feature("pair", lambda features: normalised_ib(features.pair)[None, :, :, None]),
     "ib-fc": Feature("pair", _vector(_ib_vector)),
     "ib-svm": Feature("pair", _vector(_ib_vector)),
     "flash-lbp": Feature("pair", _vector(_flash_lbp)),

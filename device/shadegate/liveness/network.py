@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from shadegate.arrays import Floats
+from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.features import FEATURES
 from shadegate.liveness.model_folder import REMEDY, Manifest, Precision, network_path
-from shadegate.liveness.sight import Sight
 from shadegate.vision.models import load_verified
 from shadegate.vision.runner import Model
 
@@ -28,9 +28,9 @@ class Network:
         sha256 = manifest.sha256 if precision == "int8" else manifest.float_sha256
         self._model = load_verified(network_path(folder, manifest.model, precision), sha256, REMEDY)
 
-    def score(self, sight: Sight) -> float:
+    def score(self, features: BurstFeatures) -> float:
         """Return 0 to 1, or NaN, which passes no threshold, if the face cannot be measured."""
-        return self.score_views(FEATURES[self.manifest.model].views(sight))
+        return self.score_views(FEATURES[self.manifest.model].views(features))
 
     def score_views(self, views: Floats) -> float:
         return score_views(self._model, views) if np.isfinite(views).all() else math.nan

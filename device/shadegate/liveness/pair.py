@@ -7,7 +7,7 @@ import numpy as np
 
 from shadegate.arrays import Floats, quantile
 from shadegate.capture.burst import Burst, Landmarks
-from shadegate.liveness.canvas import CANVAS_HEIGHT_PX, CANVAS_WIDTH_PX, cut_plates, sample
+from shadegate.liveness.canvas import CANVAS_HEIGHT_PX, CANVAS_WIDTH_PX, crop_face, sample
 from shadegate.liveness.evidence import lit_mask
 from shadegate.liveness.registration import register
 from shadegate.liveness.relief import ib_map
@@ -49,15 +49,17 @@ def first_flash(burst: Burst) -> Burst:
 def flash_pair(burst: Burst, landmarks: Landmarks) -> FlashPair:
     burst = first_flash(burst)
     is_lit = lit_mask(burst)
-    plates = cut_plates(burst, landmarks)
+    face_crops = crop_face(burst, landmarks)
     # This method needs room light, so its unlit frames show enough to be followed as well.
-    registration = register(plates, np.ones_like(is_lit))
-    to_plates = plates.canvas_to_plate @ registration.motions @ CROP_TO_CANVAS
-    crops = np.array([sample(*one, CROP_PX) for one in zip(plates.lights, to_plates, strict=True)])
+    registration = register(face_crops, np.ones_like(is_lit))
+    to_crops = face_crops.canvas_to_crop @ registration.motions @ CROP_TO_CANVAS
+    crops = np.array(
+        [sample(*one, CROP_PX) for one in zip(face_crops.lights, to_crops, strict=True)]
+    )
     return FlashPair(
         ambient=crops[~is_lit].mean(axis=0),
         flash=crops[is_lit.argmax()],
-        measured_share=float(plates.measured(registration.motions)[12:-12, 10:-10].mean()),
+        measured_share=float(face_crops.measured(registration.motions)[12:-12, 10:-10].mean()),
         travel_mm=registration.travel_mm,
         motions=registration.motions,
     )

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from shadegate.capture.burst import Burst, Landmarks
+from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.canvas import (
     CANVAS_HEIGHT_PX,
     CANVAS_LANDMARKS,
@@ -20,7 +21,6 @@ from shadegate.liveness.evidence import Evidence
 from shadegate.liveness.features import Role
 from shadegate.liveness.pair import FlashPair
 from shadegate.liveness.relief import CENTRE_WEIGHT, spans_ring
-from shadegate.liveness.sight import Sight
 
 Advice = Literal["come_closer", "step_back", "hold_still", "face_camera", "shade_face", "try_again"]
 Obstacle = Literal[
@@ -87,15 +87,15 @@ CLEAR = Limits(
 )
 
 
-def framing_obstacle(sight: Sight, role: Role) -> Obstacle | None:
+def framing_obstacle(features: BurstFeatures, role: Role) -> Obstacle | None:
     """Check what must hold before anything is measured."""
-    if not np.isfinite(sight.landmarks).all():
+    if not np.isfinite(features.landmarks).all():
         return "no_face"
     if role == "texture":
         return None
-    if not _is_lit_for(sight.burst, role):
+    if not _is_lit_for(features.burst, role):
         return "patterns_do_not_span_ring"
-    return _pose_obstacle(sight.burst, sight.landmarks)
+    return _pose_obstacle(features.burst, features.landmarks)
 
 
 def _is_lit_for(burst: Burst, role: Role) -> bool:
@@ -120,20 +120,24 @@ def _pose_obstacle(burst: Burst, landmarks: Landmarks) -> Obstacle | None:
     return None if inside else "out_of_frame"
 
 
-def measuring_obstacle(sight: Sight, role: Role) -> Obstacle | None:
+def measuring_obstacle(features: BurstFeatures, role: Role) -> Obstacle | None:
     """Name what makes the evidence too poor for any verdict."""
-    return _first_unmet(sight, role, MEASURABLE)
+    return _first_unmet(features, role, MEASURABLE)
 
 
-def excuse(sight: Sight, role: Role) -> Obstacle | None:
+def marginal_quality(features: BurstFeatures, role: Role) -> Obstacle | None:
     """Name what could have made a real face fail, so that it raises no alarm."""
-    return _first_unmet(sight, role, CLEAR)
+    return _first_unmet(features, role, CLEAR)
 
 
-def _first_unmet(sight: Sight, role: Role, limits: Limits) -> Obstacle | None:
+def _first_unmet(features: BurstFeatures, role: Role, limits: Limits) -> Obstacle | None:
     if role == "texture":
         return None
-    needs = _of_relief(sight.evidence, limits) if role == "relief" else _of_pair(sight.pair, limits)
+    needs = (
+        _of_relief(features.evidence, limits)
+        if role == "relief"
+        else _of_pair(features.pair, limits)
+    )
     return next((obstacle for obstacle, met in needs.items() if not met), None)
 
 

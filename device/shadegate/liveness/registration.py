@@ -17,7 +17,7 @@ from shadegate.liveness.canvas import (
     CANVAS_WIDTH_PX,
     MARGIN_PX,
     MM_PER_CANVAS_PX,
-    Plates,
+    FaceCrops,
     halved,
     sample_each,
     shift,
@@ -96,10 +96,10 @@ class _Level:
 _COARSE, _FINE = _Level(2), _Level(1)
 
 
-def register(plates: Plates, is_lit: Array) -> Registration:
+def register(crops: FaceCrops, is_lit: Array) -> Registration:
     first_lit = int(is_lit.argmax())
     lit_share = is_lit / np.float32(is_lit.sum())
-    logs = _padded_logs(plates, first_lit)
+    logs = _padded_logs(crops, first_lit)
     coarse = _details(halved(logs), first_lit, sigma_px=1.8, limit=1.5)
     fine = _details(logs, first_lit, sigma_px=1.0, limit=4.0)
 
@@ -120,9 +120,9 @@ def register(plates: Plates, is_lit: Array) -> Registration:
     )
 
 
-def _padded_logs(plates: Plates, reference: int) -> Floats:
-    to_plate = plates.canvas_to_plate @ _PADDED_TO_CANVAS
-    padded = sample_each(plates.lights, [to_plate] * len(plates.lights), _PADDED_PX)
+def _padded_logs(crops: FaceCrops, reference: int) -> Floats:
+    to_crop = crops.canvas_to_crop @ _PADDED_TO_CANVAS
+    padded = sample_each(crops.lights, [to_crop] * len(crops.lights), _PADDED_PX)
     # The floor keeps a black frame's noise from looking like detail.
     padded += np.float32(0.08 * cv2.mean(padded[reference])[0] + 1e-6)
     rows = padded.reshape(-1, _PADDED_PX[0])

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.evidence import Evidence
 from shadegate.liveness.features import Role
 from shadegate.liveness.network import Network
@@ -12,13 +13,12 @@ from shadegate.liveness.quality import (
     ADVICE,
     Advice,
     Obstacle,
-    excuse,
     framing_obstacle,
+    marginal_quality,
     measuring_obstacle,
 )
 from shadegate.liveness.relief import Shading
 from shadegate.liveness.response import answers_challenge
-from shadegate.liveness.sight import Sight
 
 __all__ = ["Advice", "Liveness", "Verdict", "judge", "unsure"]
 
@@ -49,29 +49,29 @@ def unsure(reason: Obstacle, score: float = 0.0) -> Liveness:
     return Liveness("unsure", score, reason, ADVICE[reason])
 
 
-def judge(sight: Sight, network: Network) -> Liveness:
+def judge(features: BurstFeatures, network: Network) -> Liveness:
     """Return one network's verdict, with the checks that go with its role."""
     role = network.manifest.role
-    if obstacle := framing_obstacle(sight, role):
+    if obstacle := framing_obstacle(features, role):
         return unsure(obstacle)
     return replace(
-        _weigh(sight, network, role),
-        evidence=sight.evidence if role == "relief" else None,
-        pair=sight.pair if role == "pair" else None,
+        _weigh(features, network, role),
+        evidence=features.evidence if role == "relief" else None,
+        pair=features.pair if role == "pair" else None,
     )
 
 
-def _weigh(sight: Sight, network: Network, role: Role) -> Liveness:
-    if obstacle := measuring_obstacle(sight, role):
+def _weigh(features: BurstFeatures, network: Network, role: Role) -> Liveness:
+    if obstacle := measuring_obstacle(features, role):
         return unsure(obstacle)
-    score = network.score(sight)
+    score = network.score(features)
     if math.isnan(score):
         return unsure("not_measurable")
     passed = score >= network.manifest.min_live_score
-    answered = role != "relief" or answers_challenge(sight.evidence.shading)
+    answered = role != "relief" or answers_challenge(features.evidence.shading)
     if passed and answered:
         return Liveness("live", score, REASONS[role][0])
     score = score if answered else 0.0
-    if obstacle := excuse(sight, role):
+    if obstacle := marginal_quality(features, role):
         return unsure(obstacle, score)
     return Liveness("spoof", score, "wrong_light_order" if passed else REASONS[role][1])

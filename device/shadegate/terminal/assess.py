@@ -13,8 +13,8 @@ from shadegate.identity.embedder import Embedder
 from shadegate.liveness.canvas import CANVAS_LANDMARKS, affine_between, weighted_light
 from shadegate.liveness.evidence import lit_mask
 from shadegate.liveness.model_folder import deployable_files
+from shadegate.liveness.models import LivenessModels
 from shadegate.liveness.pair import first_flash
-from shadegate.liveness.panel import Panel
 from shadegate.liveness.relief import room_weights
 from shadegate.liveness.verdict import Liveness, unsure
 from shadegate.vision.faces import Face, FaceFinder, shared_finder
@@ -38,11 +38,11 @@ class Assessor:
     ) -> None:
         if liveness_folder:
             deployable_files(liveness_folder)
-        self.panel = Panel(liveness_folder, at_door=True)
+        self.liveness_models = LivenessModels(liveness_folder, at_door=True)
         # Loaded now, so that a damaged model stops the start and not the first visitor.
-        _ = self.panel.pair if plain_ring else self.panel.relief
-        _ = self.panel.veto_score and self.panel.texture
-        self.needs_card = plain_ring and not self.panel.stops_forged_ib
+        _ = self.liveness_models.pair if plain_ring else self.liveness_models.relief
+        _ = self.liveness_models.veto_score and self.liveness_models.texture
+        self.needs_card = plain_ring and not self.liveness_models.stops_forged_ib
         self.finder = FaceFinder(model_folder)
         self.embedder = Embedder(model_folder)
         # glibc keeps twice the largest block that it has seen freed. With less, one decision
@@ -53,7 +53,7 @@ class Assessor:
         face = _find_visitor(burst, self.finder)
         if face is None:
             return Assessment(unsure("no_face"), None)
-        liveness = self.panel.judge(burst, face.landmarks)
+        liveness = self.liveness_models.judge(burst, face.landmarks)
         if liveness.verdict != "live":
             return Assessment(liveness, None)
         if liveness.pair:
@@ -89,10 +89,10 @@ def landmarks_in(burst: Burst) -> Landmarks | None:
     return face.landmarks if face else None
 
 
-def judge_recording(burst: Burst, panel: Panel) -> Liveness:
+def judge_recording(burst: Burst, liveness_models: LivenessModels) -> Liveness:
     """Judge liveness alone."""
     landmarks = landmarks_in(burst)
-    return panel.judge(burst, landmarks) if landmarks else unsure("no_face")
+    return liveness_models.judge(burst, landmarks) if landmarks else unsure("no_face")
 
 
 def _find_visitor(burst: Burst, finder: FaceFinder) -> Face | None:

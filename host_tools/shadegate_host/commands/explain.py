@@ -14,7 +14,7 @@ from shadegate.errors import ShadegateError
 from shadegate.identity.entry import embedder_entry
 from shadegate.identity.gallery import Gallery
 from shadegate.link.messages import State
-from shadegate.liveness.panel import Panel
+from shadegate.liveness.models import LivenessModels
 from shadegate_host.commands.options import add_broker_arguments, door_name
 from shadegate_host.deploy.door_config import door_config
 from shadegate_host.site.broker import broker_settings, connected
@@ -73,7 +73,7 @@ def _as_planned(door: str, site: Site, time: datetime, roster: Roster) -> Situat
         return usual
     try:
         config, _, liveness_folder = door_config(site, load_inventory(site.folder), door)
-        needs_card = config.ring.plain and not Panel(liveness_folder).stops_forged_ib
+        needs_card = config.ring.plain and not LivenessModels(liveness_folder).stops_forged_ib
     except ShadegateError as error:
         log.warning("%s; the answer is for a door with the default settings", error)
         return usual

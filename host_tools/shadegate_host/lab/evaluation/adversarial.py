@@ -14,11 +14,11 @@ from numpy.random import Generator
 from shadegate.arrays import Array, Floats
 from shadegate.capture.burst import Burst, photo_as_burst
 from shadegate.errors import ShadegateError
+from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.canvas import CANVAS_LANDMARKS, affine_between, sample, zoom
 from shadegate.liveness.features import FEATURES, INPUT_LIMIT, Crops, Role, relief_input
+from shadegate.liveness.models import LivenessModels
 from shadegate.liveness.network import WEAKEST_CELLS, Network
-from shadegate.liveness.panel import Panel
-from shadegate.liveness.sight import Sight
 from shadegate.liveness.verdict import judge
 from shadegate.segments import SEGMENT_DIRECTIONS
 from shadegate_host.lab.evaluation.summary import Figures
@@ -52,7 +52,7 @@ def perturbed(start: Floats, towards_live: Gradient) -> Floats:
 
 
 def against_texture(folder: Path, attacks: list[Burst], kit: int | None = None) -> Figures:
-    network = Panel(folder).texture
+    network = LivenessModels(folder).texture
     crops = FEATURES[network.manifest.model].views
     if not isinstance(crops, Crops) or "lbp" in network.manifest.model:
         raise ShadegateError(f"{network.manifest.model} has no gradient for an attacker to follow")
@@ -68,13 +68,13 @@ def against_texture(folder: Path, attacks: list[Burst], kit: int | None = None) 
 
 def against_relief(folder: Path, attacks: int, seed: int) -> Iterator[Figures]:
     """Relief reads no picture, so the attack is made on its input, a print's slopes."""
-    network, gradient = Panel(folder).relief, _gradient_of(folder, "relief")
+    network, gradient = LivenessModels(folder).relief, _gradient_of(folder, "relief")
     still, video = np.zeros(4, int), np.zeros(4, int)
     for number in range(attacks):
         rng = np.random.default_rng([seed, number])
         person = random_person(makehuman_heads(), rng)
         printed = simulate(person, ATTACKS["curved_print"](person, rng), Conditions(), rng)
-        before = relief_input(_sight(printed).evidence.shading) / (2 * INPUT_LIMIT) + 0.5
+        before = relief_input(_features_of(printed).evidence.shading) / (2 * INPUT_LIMIT) + 0.5
         after = perturbed(before, lambda image: gradient(_signed(image)[None])[0] * (1, 1, 0))
         inputs = [_signed(image) for image in (before, after)]
         flips = [
@@ -93,7 +93,7 @@ def _figures(target: str, attacks: int, counts: Array) -> Figures:
 
 
 def _gradient_of(folder: Path, role: Role) -> Gradient:
-    manifest = Panel(folder).own[role]
+    manifest = LivenessModels(folder).own[role]
     network = load_network(folder, manifest.model, manifest.training["architecture"])
 
     @tf.function  # type: ignore[untyped-decorator]
@@ -109,12 +109,12 @@ def _gradient_of(folder: Path, role: Role) -> Gradient:
 
 def _on_the_picture(gradient: Gradient, crops: Crops, burst: Burst, image: Floats) -> Floats:
     """Take each view's gradient back from its colour space and its crop."""
-    sight = _sight(photo_as_burst(_bytes(image), burst.landmarks))
+    features = _features_of(photo_as_burst(_bytes(image), burst.landmarks))
     probes = crops.recolour((100 + 50 * np.eye(4, 3, dtype=np.uint8))[None])[0].astype(np.float32)
     to_rgb = np.linalg.inv(probes[:3] - probes[3])
     total = np.zeros_like(image)
-    places = crops.places(sight.portrait, crops.size_px)
-    for view, to_picture in zip(gradient(crops(sight)), places, strict=True):
+    places = crops.places(features.portrait, crops.size_px)
+    for view, to_picture in zip(gradient(crops(features)), places, strict=True):
         smooth = blur(view @ to_rgb, 0.4 / to_picture[0, 0])
         total += cv2.warpAffine(smooth, to_picture[:2], image.shape[1::-1])
     return total
@@ -147,10 +147,10 @@ def _bytes(image: Floats) -> Array:
     return np.rint(255 * image).astype(np.uint8)
 
 
-def _sight(burst: Burst) -> Sight:
+def _features_of(burst: Burst) -> BurstFeatures:
     assert burst.landmarks
-    return Sight(burst, burst.landmarks)
+    return BurstFeatures(burst, burst.landmarks)
 
 
 def _is_live(burst: Burst, network: Network) -> bool:
-    return judge(_sight(burst), network).verdict == "live"
+    return judge(_features_of(burst), network).verdict == "live"

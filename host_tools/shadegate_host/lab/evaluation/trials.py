@@ -11,9 +11,9 @@ import numpy as np
 from numpy.random import Generator
 
 from shadegate.capture.burst import Burst
+from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.features import Role as ModelRole
-from shadegate.liveness.panel import Panel
-from shadegate.liveness.sight import Sight
+from shadegate.liveness.models import LivenessModels
 from shadegate.liveness.verdict import Liveness, Verdict, judge, unsure
 from shadegate_host.parallel import run_parallel
 
@@ -57,31 +57,31 @@ def run_cases(
 ) -> Results:
     """Without a `role`, a burst is judged as at a door, or by a folder's lone model if it can."""
     results: Results = [(case, []) for case in cases]
-    hear = partial(_trial, model_folder, with_float, role)
+    run_trial = partial(_trial, model_folder, with_float, role)
     parts = []
     for case, trials in results:
         seeds = (seed, zlib.crc32(f"{case.source}/{case.name}".encode(errors="replace")))
         keys = case.keys or range(case.bursts)
         for start in range(0, case.bursts, _JOB_BURSTS):
             own = keys[start : start + _JOB_BURSTS]
-            parts.append((trials, partial(_run_part, case.make, own, start, seeds, hear)))
+            parts.append((trials, partial(_run_part, case.make, own, start, seeds, run_trial)))
     outcomes = run_parallel(title, [job for _, job in parts])
     for (trials, _), outcome in zip(parts, outcomes, strict=True):
         trials.extend(outcome)
     return [(case, trials) for case, trials in results if trials]
 
 
-_panel = cache(Panel)
+_models = cache(LivenessModels)
 
 
-def _judging_role(panel: Panel, burst: Burst) -> ModelRole:
-    if not any(frame.lit for frame in burst.frames) or set(panel.own) == {"texture"}:
+def _judging_role(models: LivenessModels, burst: Burst) -> ModelRole:
+    if not any(frame.lit for frame in burst.frames) or set(models.own) == {"texture"}:
         return "texture"
-    return "pair" if burst.is_plain or set(panel.own) == {"pair"} else "relief"
+    return "pair" if burst.is_plain or set(models.own) == {"pair"} else "relief"
 
 
-def _judged(panel: Panel, sight: Sight, role: ModelRole) -> Liveness:
-    return judge(sight, panel.texture) if role == "texture" else panel.weigh(sight, role)
+def _judged(models: LivenessModels, features: BurstFeatures, role: ModelRole) -> Liveness:
+    return judge(features, models.texture) if role == "texture" else models.weigh(features, role)
 
 
 def _trial(
@@ -89,11 +89,11 @@ def _trial(
 ) -> Trial:
     judged = unquantised = unsure("no_face")
     if burst.landmarks:
-        sight = Sight(burst, burst.landmarks)
-        role = role or _judging_role(_panel(folder), burst)
-        judged = unquantised = _judged(_panel(folder), sight, role)
+        features = BurstFeatures(burst, burst.landmarks)
+        role = role or _judging_role(_models(folder), burst)
+        judged = unquantised = _judged(_models(folder), features, role)
         if with_float:
-            unquantised = _judged(_panel(folder, "float"), sight, role)
+            unquantised = _judged(_models(folder, "float"), features, role)
     return Trial(judged.verdict, judged.score, judged.reason, unquantised.verdict, number, role)
 
 
@@ -102,10 +102,12 @@ def _run_part(
     keys: Sequence[Any],
     start: int,
     seeds: tuple[int, int],
-    hear: Callable[[int, Burst], Trial],
+    run_trial: Callable[[int, Burst], Trial],
 ) -> list[Trial]:
     trials: list[Trial] = []
     for number, key in enumerate(keys, start):
         made = make(key, np.random.default_rng([*seeds, number]))
-        trials += (hear(number, burst) for burst in ([made] if isinstance(made, Burst) else made))
+        trials += (
+            run_trial(number, burst) for burst in ([made] if isinstance(made, Burst) else made)
+        )
     return trials

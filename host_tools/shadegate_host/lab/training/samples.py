@@ -14,10 +14,10 @@ from numpy.random import Generator
 from shadegate.arrays import Array, Floats
 from shadegate.capture.burst import Burst, Frame, Landmarks
 from shadegate.capture.challenge import CHALLENGES
+from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.canvas import CANVAS_LANDMARKS
 from shadegate.liveness.features import FEATURES, INPUT_STEP
 from shadegate.liveness.quality import framing_obstacle, measuring_obstacle
-from shadegate.liveness.sight import Sight
 from shadegate_host.lab.dataset.folder import LIVE
 from shadegate_host.parallel import run_parallel
 from shadegate_host.synth import outlines
@@ -45,7 +45,7 @@ def views_shape(model: str) -> tuple[int, ...]:
     """Return how many views of a face the model takes, then the shape of each."""
     noise = np.random.default_rng(0).integers(256, size=(112, 96), dtype=np.uint8)
     burst = Burst(tuple(Frame(noise // (3 - len(lit)), lit) for lit in CHALLENGES[0]))
-    return FEATURES[model].views(Sight(burst, CANVAS_LANDMARKS)).shape
+    return FEATURES[model].views(BurstFeatures(burst, CANVAS_LANDMARKS)).shape
 
 
 def _row_type(model: str) -> np.dtype[Any]:
@@ -123,10 +123,10 @@ def _rows(model: str, example: Example, rng: Generator | None) -> Array:
     """Return none for a burst that the quality gate would keep from the network."""
     landmarks, feature = example.burst.landmarks, FEATURES[model]
     assert landmarks
-    sight = Sight(example.burst, _misplaced(landmarks, rng) if rng else landmarks)
-    if framing_obstacle(sight, feature.role) or measuring_obstacle(sight, feature.role):
+    features = BurstFeatures(example.burst, _misplaced(landmarks, rng) if rng else landmarks)
+    if framing_obstacle(features, feature.role) or measuring_obstacle(features, feature.role):
         return np.empty(0, _row_type(model))
-    views = feature.views(sight)
+    views = feature.views(features)
     rows = np.empty(len(views), _row_type(model))
     rows["features"] = np.rint(views / INPUT_STEP)
     share: Floats | float = 0.0 if example.label == LIVE else _SOMEWHERE

@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 
 from shadegate.liveness.model_folder import Manifest, Vetting
-from shadegate.liveness.panel import Panel
+from shadegate.liveness.models import LivenessModels
 from shadegate_host.lab.dataset.folder import LIVE
 from shadegate_host.lab.dataset.split import Split
-from shadegate_host.lab.training.hearings import Hearing, hear_recordings, hear_standard_attacks
 from shadegate_host.lab.training.threshold import balancing_errors
+from shadegate_host.lab.training.validation import (
+    ValidationResult,
+    validate_recordings,
+    validate_standard_attacks,
+)
 
 MAX_CHANGED_SHARE = 0.005
 # Two equally good models differ by a burst or two, since each misses different ones.
@@ -25,58 +29,71 @@ MIN_FORGED_BURSTS, MAX_FORGED_APCER, MAX_PLAIN_BPCER = 60, 0.01, 0.1
 def vet(folder: Path, manifest: Manifest, split: Split | None) -> Vetting:
     """`folder` holds the new model beside those that it will work with."""
     role, split = manifest.role, split or Split([], [], [])
-    held_out = hear_recordings(folder, role, split.validation)
+    held_out = validate_recordings(folder, role, split.validation)
     people = len({one.person for one in split.validation if one.medium == "burst"})
     vetting = Vetting(refusals=[], min_live_score=manifest.min_live_score)
     if role == "texture":
-        simulated, veto_score = [], fitted_veto(hear_recordings(folder, role, split.development))
+        simulated, veto_score = (
+            [],
+            fitted_veto(validate_recordings(folder, role, split.development)),
+        )
         vetting.refusals += veto_refusals(held_out, people, veto_score)
         vetting.veto_score = None if vetting.refusals else veto_score
     else:
-        simulated, veto_score = hear_standard_attacks(folder, role), None
+        simulated, veto_score = validate_standard_attacks(folder, role), None
         vetting.refusals += worse_than_shipped(simulated, "standard")
         vetting.refusals += worse_than_shipped(held_out, "held-out")
-    changed = sum(hearing.changed for hearing in held_out + simulated)
+    changed = sum(result.changed for result in held_out + simulated)
     if changed > MAX_CHANGED_SHARE * len(held_out + simulated):
         vetting.refusals.append(
             f"quantising changed {changed} of {len(held_out + simulated)} verdicts"
         )
     if people >= MIN_PEOPLE and stops_forged_ib(held_out, veto_score):
-        vetting.stops_forged_ib_with = Panel(folder).pair.manifest.sha256
+        vetting.stops_forged_ib_with = LivenessModels(folder).pair.manifest.sha256
     vetting.figures = {"held_out_people": people, "changed_by_quantising": changed}
     vetting.figures |= _figures(held_out, simulated, veto_score)
     return vetting
 
 
-def _passes(hearing: Hearing, veto_score: float | None) -> bool:
+def _passes(result: ValidationResult, veto_score: float | None) -> bool:
     """As at a door, against an attacker who forges whatever one IB map lets them."""
     if veto_score is None:
-        return hearing.admitted_if_forged
-    if hearing.texture_score is None:
-        return hearing.admitted_if_forged and not hearing.is_plain
-    return hearing.admitted_if_forged and hearing.texture_score >= veto_score
+        return result.admitted_if_forged
+    if result.texture_score is None:
+        return result.admitted_if_forged and not result.is_plain
+    return result.admitted_if_forged and result.texture_score >= veto_score
 
 
-def _parted(hearings: list[Hearing]) -> tuple[list[Hearing], list[Hearing]]:
-    return [h for h in hearings if h.label == LIVE], [h for h in hearings if h.label != LIVE]
+def _parted(
+    results: list[ValidationResult],
+) -> tuple[list[ValidationResult], list[ValidationResult]]:
+    return [one for one in results if one.label == LIVE], [
+        one for one in results if one.label != LIVE
+    ]
 
 
-def _share(hearings: list[Hearing], veto_score: float | None) -> float:
-    return sum(_passes(hearing, veto_score) for hearing in hearings) / len(hearings)
+def _share(results: list[ValidationResult], veto_score: float | None) -> float:
+    return sum(_passes(result, veto_score) for result in results) / len(results)
 
 
-def fitted_veto(development: list[Hearing]) -> float | None:
+def fitted_veto(development: list[ValidationResult]) -> float | None:
     """Fit texture's threshold to the bursts that shape lets through."""
     scores = [
         np.array(
-            [h.texture_score * h.admitted_if_forged for h in part if h.texture_score is not None]
+            [
+                one.texture_score * one.admitted_if_forged
+                for one in part
+                if one.texture_score is not None
+            ]
         )
         for part in _parted(development)
     ]
     return balancing_errors(*scores) if all(map(len, scores)) else None
 
 
-def veto_refusals(held_out: list[Hearing], people: int, veto_score: float | None) -> list[str]:
+def veto_refusals(
+    held_out: list[ValidationResult], people: int, veto_score: float | None
+) -> list[str]:
     live, attacks = _parted(held_out)
     if veto_score is None or people < MIN_PEOPLE or not (live and attacks):
         return [
@@ -93,24 +110,24 @@ def veto_refusals(held_out: list[Hearing], people: int, veto_score: float | None
     ]
 
 
-def worse_than_shipped(hearings: list[Hearing], kind: str) -> Iterator[str]:
-    live, attacks = _parted(hearings)
+def worse_than_shipped(results: list[ValidationResult], kind: str) -> Iterator[str]:
+    live, attacks = _parted(results)
     excess = Counter[str]()
-    for hearing in attacks:
-        excess[hearing.label] += hearing.admitted - hearing.admitted_by_shipped
+    for result in attacks:
+        excess[result.label] += result.admitted - result.admitted_by_shipped
     worse = [f"{more} more of {name}" for name, more in excess.most_common(3) if more > 0]
     if (
         excess.total() > SPARE_BURSTS_IN_ALL
         or max(excess.values(), default=0) > SPARE_BURSTS_AN_ATTACK
     ):
         yield f"it is worse than the shipped model on the {kind} attacks ({', '.join(worse)})"
-    lost = sum(hearing.admitted_by_shipped - hearing.admitted for hearing in live)
+    lost = sum(result.admitted_by_shipped - result.admitted for result in live)
     if lost > max(MAX_ADDED_BPCER * len(live), SPARE_BURSTS_AN_ATTACK):
         yield f"it refuses {lost} more of {len(live)} {kind} live bursts than the shipped model"
 
 
-def stops_forged_ib(held_out: list[Hearing], veto_score: float | None) -> bool:
-    live, attacks = _parted([hearing for hearing in held_out if hearing.is_plain])
+def stops_forged_ib(held_out: list[ValidationResult], veto_score: float | None) -> bool:
+    live, attacks = _parted([result for result in held_out if result.is_plain])
     # An attacker would only step to where the models do look, so such a refusal proves nothing.
     attacks, names = [one for one in attacks if one.judged_if_forged], {a.label for a in attacks}
     if not live or names != {one.label for one in attacks} or len(attacks) < MIN_FORGED_BURSTS:
@@ -121,14 +138,14 @@ def stops_forged_ib(held_out: list[Hearing], veto_score: float | None) -> bool:
 
 
 def _figures(
-    held_out: list[Hearing], simulated: list[Hearing], veto_score: float | None
+    held_out: list[ValidationResult], simulated: list[ValidationResult], veto_score: float | None
 ) -> dict[str, Any]:
     return {
         name: {
             "bursts": len(part),
-            "admitted_by_shipped": sum(hearing.admitted_by_shipped for hearing in part),
-            "admitted_by_shape": sum(hearing.admitted for hearing in part),
-            "admitted_with_forging_and_veto": sum(_passes(hearing, veto_score) for hearing in part),
+            "admitted_by_shipped": sum(result.admitted_by_shipped for result in part),
+            "admitted_by_shape": sum(result.admitted for result in part),
+            "admitted_with_forging_and_veto": sum(_passes(result, veto_score) for result in part),
         }
         for name, part in zip(
             ("live", "attacks", "standard_live", "standard_attacks"),

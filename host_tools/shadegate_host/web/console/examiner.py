@@ -12,7 +12,7 @@ import numpy as np
 
 from shadegate.arrays import Array
 from shadegate.capture.burst import Burst
-from shadegate.liveness.panel import Panel
+from shadegate.liveness.models import LivenessModels
 from shadegate.segments import SEGMENTS, Pattern
 from shadegate.terminal.assess import judge_recording
 from shadegate.vision.faces import Face, FaceFinder
@@ -31,9 +31,12 @@ class Examiner:
     """One thread does all the work, so one picture is decoded at a time. Use `submit` or `run`."""
 
     def __init__(self, model_folder: Path, liveness_folder: Path | None) -> None:
-        self._finder, self._panel = FaceFinder(model_folder), Panel(liveness_folder)
+        self._finder, self._liveness_models = (
+            FaceFinder(model_folder),
+            LivenessModels(liveness_folder),
+        )
         self._thread = ThreadPoolExecutor(1, "examiner")
-        manifest = self._panel.texture.manifest
+        manifest = self._liveness_models.texture.manifest
         self.texture_model = manifest.model_dump(include={"model", "simulated", "min_live_score"})
 
     def submit(self, work: Callable[[], _Result]) -> Future[_Result]:
@@ -50,7 +53,7 @@ class Examiner:
         return {"faces": [self._describe(face, image, scale) for face in faces]}
 
     def check_burst(self, burst: Burst) -> Json:
-        liveness = judge_recording(burst, self._panel)
+        liveness = judge_recording(burst, self._liveness_models)
         maps = shading_pictures(liveness.shading) if liveness.shading else {}
         return {
             "verdict": liveness.verdict,
@@ -65,7 +68,7 @@ class Examiner:
         }
 
     def _describe(self, face: Face, image: Array, scale: float) -> Json:
-        liveness = self._panel.judge_photo(image, face.landmarks)
+        liveness = self._liveness_models.judge_photo(image, face.landmarks)
         box = np.clip(face.box, 0, image.shape[1::-1] * 2) * scale
         return {
             "box": box.astype(int).tolist(),

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from shadegate.arrays import Array
 from shadegate.capture.burst import Burst, Landmarks, photo_as_burst
+from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.features import Role
 from shadegate.liveness.model_folder import SHIPPED_FOLDER, Precision, read_manifests
 from shadegate.liveness.network import Network
-from shadegate.liveness.sight import Sight
 from shadegate.liveness.verdict import REASONS, Liveness, judge, unsure
 
 
-class Panel:
+class LivenessModels:
     """The shipped models stand in for those that `folder` lacks. Each loads when first needed."""
 
     def __init__(
@@ -46,23 +46,23 @@ class Panel:
         return any(vetting.stops_forged_ib_with == sha256 for vetting in vettings)
 
     def judge(self, burst: Burst, landmarks: Landmarks) -> Liveness:
-        return self.weigh(Sight(burst, landmarks), "pair" if burst.is_plain else "relief")
+        return self.weigh(BurstFeatures(burst, landmarks), "pair" if burst.is_plain else "relief")
 
     def judge_photo(self, picture: Array, landmarks: Landmarks) -> Liveness:
         """By texture alone, which opens no door."""
-        return judge(Sight(photo_as_burst(picture), landmarks), self.texture)
+        return judge(BurstFeatures(photo_as_burst(picture), landmarks), self.texture)
 
-    def weigh(self, sight: Sight, shape: Role = "relief") -> Liveness:
+    def weigh(self, features: BurstFeatures, shape: Role = "relief") -> Liveness:
         is_plain = shape == "pair"
-        liveness = judge(sight, self.pair if is_plain else self.relief)
+        liveness = judge(features, self.pair if is_plain else self.relief)
         if liveness.verdict != "live" or self.veto_score is None:
             return liveness
-        if not can_read_texture(sight):
+        if not can_read_texture(features):
             # One IB map can be forged, so it never stands alone where texture should back it.
             # And a visitor at a door must not shed the veto by standing too close.
-            is_needed = is_plain or (self._at_door and sight.portrait.has_colour)
+            is_needed = is_plain or (self._at_door and features.portrait.has_colour)
             return unsure("out_of_frame") if is_needed else liveness
-        if self.texture.score(sight) >= self.veto_score:
+        if self.texture.score(features) >= self.veto_score:
             return liveness
         return replace(liveness, verdict="spoof", score=0.0, reason=REASONS["texture"][1])
 
@@ -72,5 +72,5 @@ class Panel:
         return Network(SHIPPED_FOLDER, read_manifests(SHIPPED_FOLDER)[role], self._precision)
 
 
-def can_read_texture(sight: Sight) -> bool:
-    return sight.portrait.has_colour and sight.portrait.has_context
+def can_read_texture(features: BurstFeatures) -> bool:
+    return features.portrait.has_colour and features.portrait.has_context

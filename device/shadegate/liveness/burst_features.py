@@ -10,7 +10,7 @@ from shadegate.liveness.portrait import Portrait
 
 
 @dataclass
-class Sight:
+class BurstFeatures:
     burst: Burst
     landmarks: Landmarks
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from shadegate.capture.burst import Burst
+from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.features import Role
+from shadegate.liveness.models import LivenessModels, can_read_texture
 from shadegate.liveness.pair import FlashPair
-from shadegate.liveness.panel import Panel, can_read_texture
 from shadegate.liveness.quality import framing_obstacle
-from shadegate.liveness.sight import Sight
 from shadegate.liveness.verdict import judge
 from shadegate_host.lab.dataset.folder import LIVE, Recording
 from shadegate_host.lab.dataset.media import bursts_in
@@ -27,10 +27,10 @@ STANDARD_PEOPLE = 60  # each presents every standard attack, and their own face
 _SEED = 79  # neither training's nor the evaluation's
 _JOB_PEOPLE, _JOB_RECORDINGS = 10, 50
 
-_panel = cache(Panel)
+_models = cache(LivenessModels)
 
 
-class Hearing(NamedTuple):
+class ValidationResult(NamedTuple):
     label: str
     is_plain: bool
     admitted: bool  # by shape alone
@@ -41,24 +41,30 @@ class Hearing(NamedTuple):
     judged_if_forged: bool = True  # by the models, and not turned away for how it was recorded
 
 
-def hear_recordings(folder: Path, role: Role, recordings: Sequence[Recording]) -> list[Hearing]:
+def validate_recordings(
+    folder: Path, role: Role, recordings: Sequence[Recording]
+) -> list[ValidationResult]:
     bursts = [recording for recording in recordings if recording.medium == "burst"]
-    forgery = _admitted_pair(Panel(folder), bursts)
+    forgery = _admitted_pair(LivenessModels(folder), bursts)
     jobs = [
-        partial(_hear_all, folder, role, forgery, partial(_read, bursts[at : at + _JOB_RECORDINGS]))
+        partial(
+            _validate_all, folder, role, forgery, partial(_read, bursts[at : at + _JOB_RECORDINGS])
+        )
         for at in range(0, len(bursts), _JOB_RECORDINGS)
     ]
-    return [hearing for part in run_parallel("Held-out people", jobs) for hearing in part]
+    return [result for part in run_parallel("Held-out people", jobs) for result in part]
 
 
-def hear_standard_attacks(folder: Path, role: Role) -> list[Hearing]:
+def validate_standard_attacks(folder: Path, role: Role) -> list[ValidationResult]:
     makehuman_heads()  # downloads once, before the workers need it
     everyone = range(STANDARD_PEOPLE)
     jobs = [
-        partial(_hear_all, folder, role, None, partial(_attacks, role, everyone[at:][:_JOB_PEOPLE]))
+        partial(
+            _validate_all, folder, role, None, partial(_attacks, role, everyone[at:][:_JOB_PEOPLE])
+        )
         for at in everyone[::_JOB_PEOPLE]
     ]
-    return [hearing for part in run_parallel("Standard attacks", jobs) for hearing in part]
+    return [result for part in run_parallel("Standard attacks", jobs) for result in part]
 
 
 def _read(recordings: Iterable[Recording]) -> Iterator[tuple[str, Burst]]:
@@ -75,53 +81,56 @@ def _attacks(role: Role, people: range) -> Iterator[tuple[str, Burst]]:
             yield name, simulate(person, shown, conditions, rng)
 
 
-def _admitted_pair(panel: Panel, recordings: list[Recording]) -> FlashPair | None:
+def _admitted_pair(models: LivenessModels, recordings: list[Recording]) -> FlashPair | None:
     for _, burst in _read(one for one in recordings if one.label == LIVE):
         if (
             burst.landmarks
             and burst.is_plain
-            and (heard := judge(Sight(burst, burst.landmarks), panel.pair)).verdict == "live"
+            and (liveness := judge(BurstFeatures(burst, burst.landmarks), models.pair)).verdict
+            == "live"
         ):
-            return heard.pair
+            return liveness.pair
     return None
 
 
-def _hear_all(
+def _validate_all(
     folder: Path,
     role: Role,
     forgery: FlashPair | None,
     bursts: Callable[[], Iterator[tuple[str, Burst]]],
-) -> list[Hearing]:
+) -> list[ValidationResult]:
     return [
-        _hear(folder, role, forgery, label, Sight(burst, burst.landmarks))
+        _validate(folder, role, forgery, label, BurstFeatures(burst, burst.landmarks))
         for label, burst in bursts()
         if burst.landmarks
     ]
 
 
-def _hear(folder: Path, role: Role, forgery: FlashPair | None, label: str, sight: Sight) -> Hearing:
-    new, twin, shipped = _panel(folder), _panel(folder, "float"), _panel(None)
-    is_plain = sight.burst.is_plain
+def _validate(
+    folder: Path, role: Role, forgery: FlashPair | None, label: str, features: BurstFeatures
+) -> ValidationResult:
+    new, twin, shipped = _models(folder), _models(folder, "float"), _models(None)
+    is_plain = features.burst.is_plain
     shape: Role = role if role != "texture" else "pair" if is_plain else "relief"
 
-    def admits(panel: Panel, role: Role, sight: Sight = sight) -> bool:
-        return judge(sight, getattr(panel, role)).verdict == "live"
+    def admits(models: LivenessModels, role: Role, features: BurstFeatures = features) -> bool:
+        return judge(features, getattr(models, role)).verdict == "live"
 
     admitted = admitted_if_forged = admits(new, shape)
     if is_plain and label != LIVE and not admitted:
-        forged = Sight(sight.burst, sight.landmarks)
+        forged = BurstFeatures(features.burst, features.landmarks)
         if forgery:
             forged.pair = forgery
         admitted_if_forged = not forgery or admits(new, shape, forged)
-    reads_texture = role == "texture" and can_read_texture(sight)
-    judged = not framing_obstacle(sight, shape) and (reads_texture or role != "texture")
-    return Hearing(
+    reads_texture = role == "texture" and can_read_texture(features)
+    judged = not framing_obstacle(features, shape) and (reads_texture or role != "texture")
+    return ValidationResult(
         label,
         is_plain,
         admitted,
         admits(shipped, shape) if role == shape else admitted,
         admitted_if_forged,
-        new.texture.score(sight) if reads_texture else None,
+        new.texture.score(features) if reads_texture else None,
         changed=(admitted if role == shape else admits(new, role)) != admits(twin, role),
         judged_if_forged=judged,
     )
