@@ -20,7 +20,7 @@ from shadegate.access.roster import Person, Roster, new_pseudonym, pack_template
 from shadegate.commands.run import ONE_THREAD
 from shadegate.identity.entry import embedder_entry
 from shadegate.link.commands import public_key_text
-from shadegate.link.messages import Leaf, State
+from shadegate.link.messages import State, TopicName
 from shadegate.store.roster_file import write_private
 from shadegate_host.demo.broker import LOOPBACK
 from shadegate_host.site.broker import Broker, connected
@@ -110,7 +110,7 @@ class SiteDoor:
         self.await_message("state", State, lambda state: state.health.camera == "ok")
 
     def await_message(
-        self, leaf: Leaf, kind: type[_Payload], is_wanted: Callable[[_Payload], bool]
+        self, leaf: TopicName, kind: type[_Payload], is_wanted: Callable[[_Payload], bool]
     ) -> _Payload:
         for message in self._broker.messages(PATIENCE_S):
             payload = parse(kind, message.payload) if message.leaf == leaf else None

@@ -38,13 +38,13 @@ def test_the_rules_apply_in_their_order():
     noon = datetime.fromisoformat("2027-03-01T12:00Z")
     situation = Situation("front", noon, lockdown=True, emergency_release=True)
     mends = [
-        ({}, {"emergency_release": False}),
         ({}, {"lockdown": False}),
         ({"revoked": False}, {}),
         ({"valid_until": None}, {}),
         ({"schedule": None}, {}),
         ({"groups": ("staff",)}, {}),
         ({"entry": ("face",)}, {}),
+        ({}, {"emergency_release": False}),
         ({}, {}),
     ]
     rulings = []
@@ -52,15 +52,45 @@ def test_the_rules_apply_in_their_order():
         rulings.append(tuple(decide(who, "face", GROUPED, situation)))
         who, situation = who.model_copy(update=of_person), replace(situation, **of_situation)
     assert rulings == [
-        (True, "emergency_release"),
         (False, "lockdown"),
         (False, "revoked"),
         (False, "expired"),
         (False, "outside_schedule"),
         (False, "wrong_door"),
         (False, "method_not_allowed"),
+        (True, "emergency_release"),
         (True, "granted"),
     ]
+
+
+def test_one_group_must_give_both_the_door_and_the_time():
+    groups = {"days": ("front", "lab"), "cleaners": ("front",), "owners": ("front",)}
+    schedules = {"days": "office", "cleaners": "nights"}
+    site = ROSTER.model_copy(update={"groups": groups, "group_schedules": schedules})
+    noon, night, both = "2027-03-01T12:00Z", "2027-03-01T23:00Z", ("days", "cleaners")
+    assert [reason(time, site, groups=both) for time in (noon, night)] == ["granted"] * 2
+    assert reason(noon, site, "lab", groups=both) == "granted"
+    assert reason(night, site, "lab", groups=both) == "outside_schedule"
+    assert reason(None, site, groups=both) == "time_untrusted"
+    assert reason(None, site, groups=("days", "owners")) == "granted"
+    assert reason(night, site, groups=both, schedule="office") == "outside_schedule"
+
+
+def test_validity_counts_to_the_minute():
+    visit = {
+        "valid_from": datetime.fromisoformat("2027-07-01T09:30+01:00"),
+        "valid_until": datetime.fromisoformat("2027-07-01T12:00+01:00"),
+    }
+    reasons = [reason(f"2027-07-01T{at}Z", **visit) for at in ("08:29", "08:30", "10:59", "11:00")]
+    assert reasons == ["not_yet_valid", "granted", "granted", "expired"]
+    assert reason("2027-07-01T11:00Z", valid_until=date.max) == "granted"
+
+
+def test_a_facility_code_and_a_number_stay_apart():
+    cards = {"ada": "012:00345", "bo": "123:45", "cy": "12345"}
+    site = Roster(version=1, people=tuple(person(id, cards=(cards[id],)) for id in cards))
+    assert [site.holder_of(card).id for card in ("12:345", "123:045", "012345")] == list(cards)
+    assert site.holder_of("1:2345") is None
 
 
 @pytest.mark.parametrize(

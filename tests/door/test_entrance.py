@@ -233,7 +233,7 @@ def test_in_an_emergency_nobody_is_flashed_and_lockdown_gives_way(bench):
     bench.order("lockdown")
     report(bench, LockStatus("emergency_release", alarms=frozenset({"emergency_release"})))
     assert not bench.entrance.may_attempt()
-    assert (bench.state.mode, bench.card("bo")) == ("emergency_release",) * 2
+    assert (bench.state.mode, bench.card("bo")) == ("emergency_release", "lockdown")
     report(bench, LockStatus())
     assert (bench.state.mode, bench.card("bo")) == ("lockdown",) * 2
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from shadegate.access.roster import Person, Roster
+from shadegate.access.roster import Person, Roster, Rules
 from shadegate.access.schedule import covers
 from shadegate.access.terms import EVERY_METHOD, Method, Reason
 
@@ -28,24 +28,29 @@ class Ruling(NamedTuple):
 
 def decide(person: Person, method: Method, roster: Roster, situation: Situation) -> Ruling:
     """The first rule that applies gives the reason."""
-    if situation.emergency_release:
-        return Ruling(True, "emergency_release")
     refusal = (
         ("lockdown" if situation.lockdown else None)
         or ("revoked" if person.revoked else None)
         or _too_old(roster, situation.time)
         or _wrong_time(person, roster, situation.time)
-        or _wrong_door(person, roster, situation.door)
+        or _wrong_door(person, roster, situation)
         or _wrong_method(person, method, situation)
         or (_face_not_enough(situation) if method == "face" else None)
     )
-    return Ruling(False, refusal) if refusal else Ruling(True, "granted")
+    if refusal:
+        return Ruling(False, refusal)
+    return Ruling(True, "emergency_release" if situation.emergency_release else "granted")
 
 
 def method_for_card(person: Person, situation: Situation) -> Method:
     """Whether this person's card is to be judged alone, or a face must follow it."""
     methods = _methods(person, situation)
     return "card_and_face" if "card_and_face" in methods and "card" not in methods else "card"
+
+
+def in_schedule(name: str, rules: Rules, time: datetime) -> bool:
+    local = time.astimezone(ZoneInfo(rules.time_zone))
+    return covers(rules.schedules[name], local, rules.holidays)
 
 
 def _methods(person: Person, situation: Situation) -> set[Method]:
@@ -67,20 +72,31 @@ def _wrong_time(person: Person, roster: Roster, time: datetime | None) -> Reason
         return None
     if time is None:
         return "time_untrusted"
-    local = time.astimezone(ZoneInfo(roster.time_zone))
-    if person.valid_from and local.date() < person.valid_from:
+    start, end = person.valid_between(ZoneInfo(roster.time_zone))
+    # As timestamps, since times of one zone are compared by their clock faces.
+    if start and time.timestamp() < start.timestamp():
         return "not_yet_valid"
-    if person.valid_until and local.date() > person.valid_until:
+    if end and time.timestamp() >= end.timestamp():
         return "expired"
-    if person.schedule and not covers(roster.schedules[person.schedule], local, roster.holidays):
+    if person.schedule and not in_schedule(person.schedule, roster, time):
         return "outside_schedule"
     return None
 
 
-def _wrong_door(person: Person, roster: Roster, door: str) -> Reason | None:
+def _wrong_door(person: Person, roster: Roster, situation: Situation) -> Reason | None:
+    """One group must give both this door and this time."""
+    if not roster.groups:
+        return None
     # Once a site has groups, a door that none of them names admits nobody: a typo fails shut.
-    admitted = not roster.groups or any(door in roster.groups[group] for group in person.groups)
-    return None if admitted else "wrong_door"
+    groups = [group for group in person.groups if situation.door in roster.groups[group]]
+    if not groups:
+        return "wrong_door"
+    if any(group not in roster.group_schedules for group in groups):
+        return None
+    if (time := situation.time) is None:
+        return "time_untrusted"
+    is_time = any(in_schedule(roster.group_schedules[group], roster, time) for group in groups)
+    return None if is_time else "outside_schedule"
 
 
 def _wrong_method(person: Person, method: Method, situation: Situation) -> Reason | None:

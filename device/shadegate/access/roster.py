@@ -4,13 +4,20 @@ import secrets
 from base64 import b64encode
 from binascii import a2b_base64
 from collections.abc import Iterable
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
-from pydantic import AfterValidator, AwareDatetime, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BeforeValidator,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from shadegate.access.schedule import Span
 from shadegate.access.terms import Method, Pseudonym
@@ -34,8 +41,8 @@ def new_pseudonym() -> str:
 
 
 def card_key(number: str) -> str:
-    """Readers pad a number with zeros, and spreadsheets drop them."""
-    return number.upper().lstrip("0") or "0"
+    """Readers pad a number with zeros, and spreadsheets drop them. A facility code stays apart."""
+    return ":".join(part.lstrip("0") or "0" for part in number.upper().split(":"))
 
 
 def _check_template(template: str) -> str:
@@ -44,9 +51,18 @@ def _check_template(template: str) -> str:
     return template
 
 
+def _read_instant(value: object) -> object:
+    """Left to itself, pydantic would take 20270102 for seconds since 1970."""
+    return datetime.fromisoformat(value) if isinstance(value, str) else value
+
+
+Instant = Annotated[AwareDatetime, BeforeValidator(_read_instant)]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 Template = Annotated[str, Field(min_length=8, max_length=16_384), AfterValidator(_check_template)]
-Card = Annotated[str, Field(pattern=r"^[0-9A-Za-z]{1,64}$"), AfterValidator(card_key)]
+# A reader's number, or `facility:number` in decimal.
+Card = Annotated[
+    str, Field(pattern=r"^([0-9A-Za-z]{1,64}|[0-9]{1,20}:[0-9]{1,20})$"), AfterValidator(card_key)
+]
 # A random name for one change. Versions alone cannot tell two copies of a site apart.
 Revision = Annotated[str, Field(pattern=r"^[0-9a-f]{12}$")]
 
@@ -62,14 +78,34 @@ class Person(Strict):
     cards: tuple[Card, ...] = Field(default=(), max_length=16, repr=False)
     entry: tuple[Method, ...] = ("face", "card_and_face")
     revoked: bool = False
-    valid_from: date | None = None
-    valid_until: date | None = None  # the last day that counts
+    valid_from: date | Instant | None = None
+    # The last day that counts, or the first moment that does not.
+    valid_until: date | Instant | None = None
     schedule: Label | None = None
     groups: tuple[Label, ...] = ()
     consent: date | None = None
     # For each template, a digest of its photo or "live", so that no photo is read twice.
     origins: dict[Label, tuple[Label, ...]] = Field(default={}, repr=False)
     revision: Revision | None = None  # the last that changed this person
+
+    def valid_between(self, zone: ZoneInfo) -> tuple[datetime | None, datetime | None]:
+        """The first moment that counts, and the first that no longer does."""
+        # Tables say "never" with the calendar's last day, which has no next.
+        until = None if self.valid_until == date.max else self.valid_until
+        return _moment(self.valid_from, 0, zone), _moment(until, 1, zone)
+
+
+def _moment(when: date | None, days_later: int, zone: ZoneInfo) -> datetime | None:
+    if when is None or isinstance(when, datetime):
+        return when
+    return datetime.combine(when + timedelta(days_later), time(), zone)
+
+
+class UnlockSchedule(Strict):
+    """When a door stands unlocked."""
+
+    schedule: Label
+    first_person_in: bool = True  # only once it has admitted someone, so never an empty building
 
 
 class Rules(Strict):
@@ -80,6 +116,9 @@ class Rules(Strict):
     holidays: frozenset[date] = frozenset()
     schedules: dict[Label, tuple[Span, ...]] = Field(default={})
     groups: dict[Label, tuple[DoorName, ...]] = Field(default={})
+    # When each group's doors admit it. A group that is not listed has them at any time.
+    group_schedules: dict[Label, Label] = Field(default={})
+    unlocked: dict[DoorName, UnlockSchedule] = Field(default={})
     max_age_hours: int | None = Field(default=None, ge=1, le=100_000)
 
     @field_validator("time_zone")
@@ -91,10 +130,20 @@ class Rules(Strict):
             raise ValueError(f"{name!r} is unknown; use a name such as Europe/London") from None
         return name
 
+    @model_validator(mode="after")
+    def _names_are_defined(self) -> Self:
+        if unknown := [group for group in self.group_schedules if group not in self.groups]:
+            raise ValueError(f"group_schedules names the undefined group {unknown[0]!r}")
+        used = [*self.group_schedules.values(), *(each.schedule for each in self.unlocked.values())]
+        if unknown := [name for name in used if name not in self.schedules]:
+            raise ValueError(f"the schedule {unknown[0]!r} is not defined")
+        return self
+
 
 class Roster(Rules):
     version: int = Field(ge=0, lt=2**53)
     issued: AwareDatetime | None = None
+    lockdown: Label | None = None  # names the site's lockdown while it lasts; new for each one
     history: tuple[Revision, ...] = Field(default=(), repr=False)  # every change, oldest first
     rules_revision: Revision | None = None
     # Keyed hashes of erased ids, so that an old table cannot enrol those people again.

@@ -14,6 +14,7 @@ Reason = Literal[
     "spoof",
     "unsure",
     "unknown_person",
+    "look_alike",
     "unknown_card",
     "face_mismatch",
     "lockdown",
@@ -45,7 +46,21 @@ Alarm = Literal[
     "journal_failed",
     "roster_rejected",
     "roster_expired",
+    "roster_damaged",
+    "journal_damaged",
+    "faces_unusable",
+    "camera_failed",
+    "card_reader_failed",
+    "attempts_spent",
 ]
 
-# Why the lock is released.
-Release = Literal["grant", "exit_button", "emergency_release"]
+# Why the lock is released. For the last two, the door stands unlocked.
+Release = Literal["grant", "exit_button", "emergency_release", "hold_open", "schedule"]
+
+# Why someone who stands at the door is not being judged.
+Wait = Literal["attempts", "ring"]
+
+# Why a door is locked although its schedule has it stand unlocked.
+KeptLocked = Literal[
+    "lock_not_rated", "time_untrusted", "lockdown", "fault", "locked_by_command", "nobody_in_yet"
+]

@@ -1,5 +1,6 @@
 """Commands to a door, and their signatures."""
 
+import json
 import re
 import secrets
 from base64 import b64decode, b64encode
@@ -16,11 +17,24 @@ from shadegate.strict import DoorName, Strict
 MAX_COMMAND_BYTES = 64 * 1024
 MAX_AHEAD_S = 60
 ENROL_WINDOW_S = 60
+MAX_HOLD_S = 24 * 3600
 
-Action = Literal["unlock", "lock", "lockdown", "end_lockdown", "replay", "enrol", "return_roster"]
-LOOSENING: frozenset[Action] = frozenset({"unlock", "end_lockdown", "enrol"})
+Action = Literal[
+    "unlock",
+    "hold_open",
+    "lock",
+    "lockdown",
+    "end_lockdown",
+    "replay",
+    "enrol",
+    "enrol_card",
+    "return_roster",
+]
+UNLOCKING: frozenset[Action] = frozenset({"unlock", "hold_open"})
+ENROLLING: frozenset[Action] = frozenset({"enrol", "enrol_card"})
+LOOSENING: frozenset[Action] = UNLOCKING | ENROLLING | {"end_lockdown"}
 # For these, no broker can vouch in place of the signature.
-ALWAYS_SIGNED: frozenset[Action] = frozenset({"enrol", "return_roster"})
+ALWAYS_SIGNED: frozenset[Action] = ENROLLING | {"return_roster"}
 
 Refusal = Literal[
     "too_large",
@@ -37,9 +51,12 @@ Refusal = Literal[
     "lockdown",
     "journal_failed",
     "busy",
+    "lock_not_rated",
+    "fault",
 ]
 
 CommandId = Annotated[str, Field(pattern=r"^[ -~]{1,128}$")]
+Sender = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]{1,128}$")]
 _Seq = Annotated[int, Field(ge=1, lt=2**53)]
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)")
 
@@ -56,7 +73,14 @@ class Command(Strict):
     door: DoorName | None = Field(default=None, description="Signed actions need it")
     from_seq: _Seq | None = Field(default=None, description="`replay` needs it")
     to_seq: _Seq | None = Field(default=None, description="The last record to replay")
-    pseudonym: Pseudonym | None = Field(default=None, description="`enrol` needs it")
+    pseudonym: Pseudonym | None = Field(default=None, description="Whom to enrol")
+    wrong_face: Literal[True] | None = Field(
+        default=None, description="For `enrol`: the face that is on the roster is somebody else's"
+    )
+    for_s: int | None = Field(
+        default=None, ge=1, le=MAX_HOLD_S, description="`hold_open` needs it: for how long"
+    )
+    by: Sender | None = Field(default=None, description="Who sent it, for the journal")
     signature: str | None = Field(default=None, max_length=88, description="Ed25519, in base64")
 
     @property
@@ -78,6 +102,10 @@ class Command(Strict):
         return self.model_dump_json(exclude_none=True)
 
     def _signed_text(self) -> bytes:
+        if self.by or self.for_s or self.wrong_face:
+            keys = self.model_dump(exclude_none=True, exclude={"signature"})
+            text = json.dumps(keys, sort_keys=True, separators=(",", ":"))
+            return f"shadegate-command-2\n{text}".encode()
         lines = ["shadegate-command-1", self.door or "", self.action, self.id, self.expires]
         return "\n".join(lines + ([self.pseudonym] if self.pseudonym else [])).encode()
 
@@ -93,8 +121,12 @@ class Command(Strict):
     def _suits_its_action(self) -> Self:
         if self.action in LOOSENING | ALWAYS_SIGNED and self.door is None:
             raise ValueError(f"{self.action} must name the door")
-        if (self.action == "enrol") != bool(self.pseudonym):
-            raise ValueError("enrol needs a pseudonym, and no other action takes one")
+        if (self.action in ENROLLING) != bool(self.pseudonym):
+            raise ValueError("enrol and enrol_card need a pseudonym, and no other action takes one")
+        if self.wrong_face and self.action != "enrol":
+            raise ValueError("only enrol takes wrong_face")
+        if (self.action == "hold_open") != bool(self.for_s):
+            raise ValueError("hold_open needs for_s, and no other action takes it")
         if self.action == "replay" and self.from_seq is None:
             raise ValueError("replay needs from_seq")
         if self.action != "replay" and (self.from_seq or self.to_seq):

@@ -13,6 +13,7 @@ from shadegate.link.commands import (
     LOOSENING,
     MAX_AHEAD_S,
     MAX_COMMAND_BYTES,
+    UNLOCKING,
     Action,
     Command,
     CommandId,
@@ -85,7 +86,7 @@ class Gate:
         return self._key is not None and command.is_signed_by(self._key)
 
     def _check_authority(self, command: Command, now: Moment) -> None:
-        if command.action == "unlock" and not self._settings.unlock:
+        if command.action in UNLOCKING and not self._settings.unlock:
             _refuse(command, "disabled", "commands.unlock is off in the door's configuration")
         vouched = self._settings.trust_broker and command.action not in ALWAYS_SIGNED
         if not (vouched or self.is_signed(command)):

@@ -21,7 +21,7 @@ from shadegate.errors import ShadegateError
 from shadegate.link.audit_feed import AuditFeed
 from shadegate.link.bell import Bell
 from shadegate.link.discovery import Discovery
-from shadegate.link.messages import Decision, Leaf, Reply, State, Topics
+from shadegate.link.messages import Decision, Reply, State, TopicName, Topics
 from shadegate.link.outbox import DECISION_LIFE_S, Outbox
 from shadegate.link.sealing import ALL_DOORS
 from shadegate.link.settings import MqttSettings
@@ -231,7 +231,7 @@ class Session:
 
 
 def _publish(
-    client: Client, topics: Topics, leaf: Leaf, payload: str | bytes, retain: bool = False
+    client: Client, topics: Topics, leaf: TopicName, payload: str | bytes, retain: bool = False
 ) -> MQTTMessageInfo:
     receipt = client.publish(topics[leaf], payload, qos=1, retain=retain)
     if receipt.rc > 0:

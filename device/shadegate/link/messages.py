@@ -5,12 +5,12 @@ from typing import Literal
 
 from pydantic import AwareDatetime, Field
 
-from shadegate.access.terms import Alarm, Method, Reason, Release
+from shadegate.access.terms import Alarm, KeptLocked, Method, Reason, Release, Wait
 from shadegate.link.commands import Refusal
 from shadegate.link.sealing import RosterRefusal
 from shadegate.strict import DoorName, Strict
 
-Leaf = Literal[
+TopicName = Literal[
     "availability",
     "state",
     "decision",
@@ -22,6 +22,7 @@ Leaf = Literal[
     "roster_copy",
     "enrolment",
 ]
+PROTOCOL = 2
 WELL = ("ok", "unused", "trusted")  # what `health` says of a part that has no fault
 
 
@@ -30,8 +31,8 @@ class Topics:
     prefix: str
     door: str
 
-    def __getitem__(self, leaf: Leaf) -> str:
-        return f"{self.prefix}/{self.door}/{leaf}"
+    def __getitem__(self, name: TopicName) -> str:
+        return f"{self.prefix}/{self.door}/{name}"
 
     @property
     def device_id(self) -> str:
@@ -53,6 +54,13 @@ class Decision(Strict):
     score: float | None = Field(description="The liveness score; null without a judged burst")
     detail: str | None = Field(description="Why liveness was not established")
     advice: str | None = Field(description="What the visitor was asked to do")
+    distance: float | None = Field(
+        default=None, description="From the face to the nearest person, or to the card's holder"
+    )
+    limit: float | None = Field(default=None, description="The greatest distance that matches")
+    near_miss_of: str | None = Field(
+        default=None, description="The id of the person whom a refused face came near"
+    )
 
 
 class AlarmChange(Strict):
@@ -100,7 +108,22 @@ class State(Strict):
         default=False, description="True if a plain ring's models are not trusted without a card"
     )
     people: int
+    faces: int | None = Field(default=None, description="People whose face this door can use")
+    waiting: Wait | None = Field(default=None, description="Why a visitor is kept waiting")
+    held_open_until: AwareDatetime | None = Field(default=None, description="By `hold_open`")
+    can_stand_unlocked: bool = Field(default=False, description="Its lock is rated for that")
+    kept_locked: KeptLocked | None = Field(
+        default=None, description="Why it is locked while its schedule has it stand unlocked"
+    )
+    enrolling: Literal["face", "card"] | None = Field(
+        default=None, description="What it is waiting to enrol"
+    )
     seq: int = Field(description="Of the newest record in the journal")
+    journal: str | None = Field(default=None, description="The `journal` of that record")
+    journal_key: str | None = Field(
+        default=None, description="The Ed25519 public key that it signs records with, in base64"
+    )
+    protocol: int = Field(default=1, description="From 2, it takes commands with `by`")
     version: str = Field(description="The release of Shadegate")
 
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from shadegate.link.messages import AlarmChange, Decision, Leaf, State
+from shadegate.link.messages import AlarmChange, Decision, State, TopicName
 
 # Subscribers act on a decision, so one that is older than this is dropped.
 DECISION_LIFE_S = 2.0
@@ -18,7 +18,7 @@ class Outbox:
     decisions: deque[tuple[float, Decision]] = field(default_factory=lambda: deque(maxlen=32))
     alarms: deque[AlarmChange] = field(default_factory=lambda: deque(maxlen=100))
     # Sealed answers to commands: a new template, or a copy of the roster.
-    parcels: deque[tuple[Leaf, bytes]] = field(default_factory=lambda: deque(maxlen=4))
+    parcels: deque[tuple[TopicName, bytes]] = field(default_factory=lambda: deque(maxlen=4))
     replay: range = range(0)  # the records that were asked for and are still to be sent again
     wake: Callable[[], None] = lambda: None  # the link's, which sleeps until there is news
     damaged: bool = False  # a record was passed over since the start

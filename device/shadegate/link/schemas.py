@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from shadegate.link.commands import Command
-from shadegate.link.messages import AlarmChange, Decision, Leaf, Reply, State
+from shadegate.link.messages import AlarmChange, Decision, Reply, State, TopicName
 from shadegate.store.records import Record
 
-PAYLOADS: dict[Leaf, type[BaseModel]] = {
+PAYLOADS: dict[TopicName, type[BaseModel]] = {
     "state": State,
     "decision": Decision,
     "alarm": AlarmChange,
@@ -21,7 +21,7 @@ PAYLOADS: dict[Leaf, type[BaseModel]] = {
 }
 
 
-def schemas() -> dict[Leaf, dict[str, Any]]:
+def schemas() -> dict[TopicName, dict[str, Any]]:
     return {leaf: _schema(model) for leaf, model in PAYLOADS.items()}
 
 

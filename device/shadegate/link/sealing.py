@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import BaseModel, ValidationError
 
-from shadegate.access.roster import Label, Roster, Template
+from shadegate.access.roster import Card, Label, Roster, Template
 from shadegate.errors import ShadegateError, describe_invalid
 from shadegate.strict import Strict, read_text, require_private
 
@@ -70,8 +70,15 @@ class LiveTemplate(Strict):
     template: Template
 
 
+class LiveCard(Strict):
+    """What a door returns when a card is presented to be enrolled."""
+
+    format: Literal[1] = 1
+    card: Card
+
+
 def enrolment_purpose(command_id: str) -> str:
-    """Ties a template to the one order that asked for it."""
+    """Ties a template or a card to the one order that asked for it."""
     return f"shadegate-enrolment-1 {command_id}"
 
 

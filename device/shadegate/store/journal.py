@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
 from shadegate.errors import ShadegateError
-from shadegate.store.records import CHAIN_START, Event, canonical, hash_of
+from shadegate.store.records import CHAIN_START, Event, canonical, hash_of, with_signature
 
 FORMAT = 1
 MIN_CAPACITY = 1_000_000
@@ -35,8 +37,15 @@ class DamagedJournalError(JournalError):
 class Journal:
     """One connection, for one thread at a time. Readers and the writer never block each other."""
 
-    def __init__(self, path: Path, door: str, capacity: int = MIN_CAPACITY) -> None:
-        self._path, self._door, self._capacity = path, door, capacity
+    def __init__(
+        self,
+        path: Path,
+        door: str,
+        capacity: int = MIN_CAPACITY,
+        key: Ed25519PrivateKey | None = None,
+    ) -> None:
+        """`key` signs each new record."""
+        self._path, self._door, self._capacity, self._key = path, door, capacity, key
         with self._explaining():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # SQLite gives its side files this file's mode. An existing file is not opened here,
@@ -104,6 +113,8 @@ class Journal:
             "seq": last["seq"] + 1,
             "previous": last["hash"],
         }
+        if self._key:
+            record = with_signature(record, self._key)
         return record | {"hash": hash_of(record)}
 
     @contextmanager

@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import AwareDatetime, Field
 
-from shadegate.access.terms import Alarm, Method, Reason, Release
+from shadegate.access.terms import Alarm, Method, Reason, Release, Wait
 from shadegate.strict import DoorName, Strict
 
 CHAIN_START = "0" * 64
@@ -28,6 +31,9 @@ EventKind = Literal[
     "roster",
     "enrolment",
     "events_lost",
+    "lockdown",
+    "waiting",
+    "journal_replaced",
 ]
 
 
@@ -42,8 +48,16 @@ class Event(Strict):
     reason: Reason | None = None
     method: Method | None = None
     pseudonym: str | None = Field(default=None, description="The person's, from the roster")
+    near_miss_of: str | None = Field(
+        default=None, description="The pseudonym of the person whom a refused face came near"
+    )
+    distance: float | None = None
+    limit: float | None = None
     action: str | None = None
     signed: bool | None = None
+    by: str | None = Field(default=None, description="Who sent a command; proven only if signed")
+    for_s: int | None = None
+    waiting: Wait | None = None
     release: Release | None = None
     alarm: Alarm | None = None
     active: bool | None = None
@@ -59,6 +73,8 @@ class Record(Event):
     journal: str = Field(description="Random; a new one means that `seq` started again from 1")
     seq: int = Field(ge=1)
     previous: str = Field(pattern=_HASH, description="The hash of the record before")
+    key: str | None = Field(default=None, description="The door's Ed25519 public key, in base64")
+    signature: str | None = Field(default=None, description="By that key, in base64")
     hash: str = Field(pattern=_HASH)
 
 
@@ -70,6 +86,27 @@ def hash_of(record: Mapping[str, Any]) -> str:
     """Over every key but `hash`, so that keys added by a later release still verify."""
     rest = {key: value for key, value in record.items() if key != "hash"}
     return hashlib.sha256(canonical(rest).encode()).hexdigest()
+
+
+def with_signature(record: Mapping[str, Any], key: Ed25519PrivateKey) -> dict[str, Any]:
+    """It covers `previous`, so one signature vouches for the whole chain before it."""
+    named = {**record, "key": b64encode(key.public_key().public_bytes_raw()).decode()}
+    return named | {"signature": b64encode(key.sign(_signed_text(named))).decode()}
+
+
+def signer_of(record: Mapping[str, Any]) -> str | None:
+    """The public key whose valid signature the record bears. Anyone can make a key: compare it."""
+    try:
+        key = Ed25519PublicKey.from_public_bytes(b64decode(record["key"], validate=True))
+        key.verify(b64decode(record["signature"], validate=True), _signed_text(record))
+    except (KeyError, TypeError, ValueError, InvalidSignature):
+        return None
+    return record["key"]
+
+
+def _signed_text(record: Mapping[str, Any]) -> bytes:
+    rest = {key: value for key, value in record.items() if key not in {"hash", "signature"}}
+    return f"shadegate-record-1\n{canonical(rest)}".encode()
 
 
 class ChainFault(NamedTuple):

@@ -39,7 +39,9 @@ class CommandDesk:
                 return self._refusal(refused, now)
             self._door.logbook.remember("commands", self._gate.ledger())
             signed = self._gate.is_signed(command)
-            event = event_at(now, "command", id=command.id, action=command.action, signed=signed)
+            event = event_at(
+                now, "command", id=command.id, action=command.action, signed=signed, by=command.by
+            )
             failure = self._carry_out(command, event, now)
             log.info("the command %s: %s", command.action, failure or "done")
             return self._reply(command.id, failure, failure and _DETAILS[failure], now)
@@ -53,6 +55,8 @@ class CommandDesk:
             return None if door.end_lockdown(event) else "journal_failed"
         if command.action == "enrol":
             return door.enrolling.open(command, event, now)
+        if command.action in {"hold_open", "enrol_card"}:
+            return "disabled"
         if command.action == "return_roster":
             return self._return_roster(event)
         if command.from_seq:

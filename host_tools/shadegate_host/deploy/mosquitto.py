@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from shadegate.link.messages import Leaf, Topics
+from shadegate.link.messages import TopicName, Topics
 from shadegate.link.sealing import ALL_DOORS
 from shadegate.link.settings import MqttSettings
 from shadegate.strict import Strict, load_toml
@@ -15,8 +15,8 @@ from shadegate_host.site.service import Site
 
 STAFF = ("operator", "home-assistant", "reader")
 
-_EVENTS: tuple[Leaf, ...] = "availability", "state", "decision", "alarm", "audit", "reply"
-_FOR_THE_OPERATOR: tuple[Leaf, ...] = "enrolment", "roster_copy"
+_EVENTS: tuple[TopicName, ...] = "availability", "state", "decision", "alarm", "audit", "reply"
+_FOR_THE_OPERATOR: tuple[TopicName, ...] = "enrolment", "roster_copy"
 _ADDRESS = r"^[A-Za-z0-9_.:-]{1,253}$"
 
 _CONFIGURATION = """\

@@ -15,7 +15,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from pydantic import TypeAdapter, ValidationError
 
 from shadegate.errors import ShadegateError, describe_invalid
-from shadegate.link.messages import Leaf, Topics
+from shadegate.link.messages import TopicName, Topics
 from shadegate.link.settings import MqttSettings
 from shadegate.strict import DoorName
 from shadegate_host.site.service import SETTINGS_NAME, Site
@@ -90,13 +90,15 @@ class Broker:
         if connection:
             connection.close()
 
-    def subscribe(self, *leaves: Leaf, door: str = "+") -> None:
+    def subscribe(self, *leaves: TopicName, door: str = "+") -> None:
         # QoS 1 would add nothing to a session that is never resumed, and would be slower.
         topics = Topics(self._settings.prefix, door)
         self._client.subscribe([(topics[leaf], 0) for leaf in leaves])
         self._require_consent(f"let its ACL give this user {topics[leaves[0]]}")
 
-    def publish(self, door: str, leaf: Leaf, payload: str | bytes, retain: bool = False) -> None:
+    def publish(
+        self, door: str, leaf: TopicName, payload: str | bytes, retain: bool = False
+    ) -> None:
         """Returns once the broker has it. An ACL may still drop it: only a reply is proof."""
         topic = Topics(self._settings.prefix, door)[leaf]
         receipt = self._client.publish(topic, payload, qos=1, retain=retain)
