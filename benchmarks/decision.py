@@ -14,10 +14,10 @@ from benchmarks.peer import running_peer
 from benchmarks.scenes import CAMERA, DISTANCES_MM, as_srgb, visits
 from benchmarks.search import gallery_of
 from benchmarks.timing import timed
+from shadegate.camera.assessment import Assessor
+from shadegate.camera.viewfinder import FACE_BOX_M, Sighting
 from shadegate.capture.burst import Burst
 from shadegate.hardware.camera_raw import Region
-from shadegate.terminal.assess import Assessor
-from shadegate.terminal.viewfinder import FACE_BOX_M, Sighting
 from shadegate_host.weights.obtain import obtain_models
 
 PEOPLE = 1000

@@ -12,10 +12,9 @@ import psutil
 from benchmarks.broker import mosquitto
 from benchmarks.lean_pi import FRAME_NAME
 from benchmarks.made_site import ENVIRONMENT, SiteDoor, crowd, make_site
+from shadegate.camera.tracking import GONE_S
 from shadegate.link.messages import Decision, State
 from shadegate.store.roster_file import save_roster
-from shadegate.terminal.memory import QUIET_S
-from shadegate.terminal.track import GONE_S
 from shadegate_host.demo.cast import ENROLLED, Casting, public_portraits
 from shadegate_host.virtual.conditions import Placed
 from shadegate_host.weights.obtain import obtain_models
@@ -72,7 +71,7 @@ def _visit(door: SiteDoor, visitor: Placed) -> None:
     if not decision.granted:
         raise RuntimeError(f"the benchmark's visitor was refused: {decision}")
     door.pi.show()
-    time.sleep(max(GONE_S, QUIET_S) + 0.7)
+    time.sleep(GONE_S + 0.7)
 
 
 def _read_memory(daemon: psutil.Process) -> dict[str, int]:

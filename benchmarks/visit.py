@@ -9,9 +9,9 @@ import numpy as np
 import psutil
 
 from benchmarks.broker import mosquitto
+from shadegate.camera.viewfinder import FACE_BOX_M, Sighting
 from shadegate.capture.burst import Burst
 from shadegate.hardware.camera_raw import Levels, RawLayout
-from shadegate.terminal.viewfinder import FACE_BOX_M, Sighting
 from shadegate_host.demo.broker import LOOPBACK
 from shadegate_host.demo.cast import ENROLLED, Casting, public_portraits
 from shadegate_host.demo.door import RELAY_PIN, Address, VirtualDoor

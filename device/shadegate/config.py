@@ -17,8 +17,8 @@ from shadegate.hardware.feedback import FeedbackSettings
 from shadegate.hardware.relay import RelaySettings
 from shadegate.hardware.ring import RingSettings
 from shadegate.hardware.switches import InputSettings
-from shadegate.link.gate import CommandSettings
 from shadegate.link.settings import MqttSettings
+from shadegate.link.verifier import CommandSettings
 from shadegate.store.journal import MIN_CAPACITY
 from shadegate.strict import DoorName, LocalPath, Strict, load_toml
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from shadegate.terminal.supervisor import FEED_EVERY_S
+from shadegate.notifier import FEED_EVERY_S
 from shadegate_host.demo.broker import LOOPBACK
 
 UNIT = files("shadegate_host.systemd") / "shadegate.service"

@@ -7,13 +7,13 @@ from importlib import metadata
 
 import pytest
 
+from shadegate import clock
 from shadegate.config import Config, DoorSettings
 from shadegate.doctor import broker as broker_check
 from shadegate.doctor import system
 from shadegate.doctor.broker import check_broker
 from shadegate.doctor.findings import Finding
 from shadegate.link.settings import MqttSettings, TlsSettings
-from shadegate.terminal import clock
 from shadegate_host.demo.broker import LOOPBACK, free_port
 from shadegate_host.deploy.mosquitto import SiteTls
 from shadegate_host.site.inventory import add_door

@@ -8,9 +8,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shadegate.link import gate
+from shadegate.link import verifier
 from shadegate.link.commands import Action, Command
-from shadegate.link.gate import CommandRefusedError, CommandSettings, Gate
+from shadegate.link.verifier import CommandRefusedError, CommandSettings, CommandVerifier
 from support.bench import TurnedClock, live
 from support.people import SIGNING_KEY, SITE_KEY, command
 
@@ -82,7 +82,7 @@ ONE_KEY_CHANGED = st.builds(
 
 @given(st.binary() | ONE_KEY_CHANGED)
 def test_anything_but_the_signed_command_is_refused_cleanly(payload):
-    guard = Gate("front", CommandSettings(site_key=SITE_KEY, unlock=True), {})
+    guard = CommandVerifier("front", CommandSettings(site_key=SITE_KEY, unlock=True), {})
     with pytest.raises(CommandRefusedError):
         guard.admit(payload, False, TurnedClock().now())
 
@@ -123,7 +123,7 @@ def test_a_repeat_is_refused_across_a_restart(bench):
 
 
 def test_a_forgotten_command_stays_refused_when_the_clock_goes_back(bench, monkeypatch):
-    monkeypatch.setattr(gate, "LEDGER_SIZE", 2)
+    monkeypatch.setattr(verifier, "LEDGER_SIZE", 2)
     bench.send(UNLOCK.payload())
     bench.wait(100)
     assert [bench.order("lock") for _ in range(3)] == [None] * 3
@@ -133,7 +133,7 @@ def test_a_forgotten_command_stays_refused_when_the_clock_goes_back(bench, monke
 
 
 def test_the_ledger_holds_all_that_the_rate_admits_in_a_commands_life():
-    assert len(get_args(Action)) * (gate.RATE.budget + 60 / gate.RATE.refill_s) < gate.LEDGER_SIZE
+    assert len(get_args(Action)) * (verifier.RATE.budget + 60 / gate.RATE.refill_s) < gate.LEDGER_SIZE
 
 
 def test_each_action_has_its_own_rate(bench):

@@ -11,9 +11,9 @@ from shadegate.access.roster import Roster
 from shadegate.access.terms import Alarm, Reason
 from shadegate.link.commands import Action, Refusal
 from shadegate.link.discovery import describe_door
-from shadegate.link.gate import CommandSettings
 from shadegate.link.messages import State, Topics
 from shadegate.link.schemas import PAYLOADS, schemas
+from shadegate.link.verifier import CommandSettings
 from shadegate.store.records import EventKind, chain_faults
 from support.people import SITE_KEY
 

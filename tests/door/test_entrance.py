@@ -12,10 +12,10 @@ import pytest
 from shadegate.access.lock import LockStatus
 from shadegate.access.roster import Roster, pack_template
 from shadegate.errors import ShadegateError
+from shadegate.outputs.lock import Report
 from shadegate.store.journal import Journal, JournalError
 from shadegate.store.records import chain_faults
 from shadegate.terminal import logbook
-from shadegate.terminal.lock_loop import Report
 from support.bench import SPOOF, UNSURE, live
 from support.people import ADA, BO, CY, FACES, MODEL_ID, ROSTER, person
 

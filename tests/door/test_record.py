@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from shadegate.camera import recording_session
 from shadegate.capture.burst_folder import read_burst
 from shadegate.cli import main
 from shadegate.config import load_config
 from shadegate.errors import ShadegateError
-from shadegate.terminal import sitting
 from shadegate_host.demo.cast import ENROLLED
 from support.running_door import EXIT, toml
 from support.visitors import staged
@@ -19,7 +19,7 @@ from support.visitors import staged
 
 @pytest.fixture
 def words(door, model_folder):
-    if shutil.disk_usage(door.folder).free < 2 * sitting.MIN_FREE_BYTES:
+    if shutil.disk_usage(door.folder).free < 2 * recording_session.MIN_FREE_BYTES:
         pytest.skip("recording needs more room in the temporary folder")
     door.configure("door", entry=["face", "card"], model_folder=str(model_folder))
     door.configure("camera", max_frame_gap_ms=1000.0, record_to="elsewhere")
@@ -67,11 +67,13 @@ def test_it_refuses_while_the_daemon_runs(door, words):
 def recording(door, words):
     """In this process, without the lock's loop."""
     with door.pi.installed():
-        yield lambda folder: sitting.Sitting(load_config(door.config_file), folder, print, print)
+        yield lambda folder: recording_session.RecordingSession(
+            load_config(door.config_file), folder, print, print
+        )
 
 
 def test_it_ends_when_nobody_comes(recording, tmp_path, monkeypatch):
-    monkeypatch.setattr(sitting, "PATIENCE_S", 0.3)
+    monkeypatch.setattr(recording_session, "PATIENCE_S", 0.3)
     waiting = recording(tmp_path / "out")
     waiting.run(1)
     assert waiting.saved == 0
@@ -80,7 +82,7 @@ def test_it_ends_when_nobody_comes(recording, tmp_path, monkeypatch):
 def test_a_disk_that_is_nearly_full_or_a_bad_folder_is_refused(recording, tmp_path, monkeypatch):
     with pytest.raises(ShadegateError, match=r"cannot be written .* check --out"):
         recording(tmp_path / "door.toml" / "live").run(1)
-    monkeypatch.setattr(sitting, "MIN_FREE_BYTES", 10**18)
+    monkeypatch.setattr(recording_session, "MIN_FREE_BYTES", 10**18)
     with pytest.raises(ShadegateError, match="room for its journal"):
         recording(tmp_path / "out").run(1)
 

@@ -11,8 +11,8 @@ import pytest
 
 from shadegate.access.time_trust import Moment
 from shadegate.link.discovery import describe_door
-from shadegate.link.gate import CommandSettings, Gate
 from shadegate.link.messages import Topics
+from shadegate.link.verifier import CommandSettings, CommandVerifier
 from support.broker import eventually
 from support.people import command
 from support.running_door import CONTACT, EMERGENCY, TAMPER, ask, start_online
@@ -62,7 +62,7 @@ def test_a_bad_key_is_caught(key, value, named):
 
 
 def test_the_door_obeys_the_commands_that_home_assistant_writes():
-    commands, gate = judge(described())["commands"], Gate("front", VOUCHED, {})
+    commands, gate = judge(described())["commands"], CommandVerifier("front", VOUCHED, {})
     assert commands.keys() == {"lock", "unlock", "lockdown", "end_lockdown"}
     for action, (topic, payload) in commands.items():
         now = Moment(datetime.now(UTC), time.monotonic(), True)

@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from shadegate.terminal.clock import Clock
+from shadegate.clock import Clock
 from shadegate_host.site.service import Site
 
 

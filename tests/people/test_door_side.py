@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shadegate.access.roster import Roster, pack_template, unpack_template
-from shadegate.link.gate import CommandRefusedError, CommandSettings, Gate
 from shadegate.link.sealing import (
     LiveTemplate,
     RosterRefusedError,
@@ -16,6 +15,7 @@ from shadegate.link.sealing import (
     enrolment_purpose,
     seal_roster,
 )
+from shadegate.link.verifier import CommandRefusedError, CommandSettings, CommandVerifier
 from shadegate.store.roster_file import write_private
 from shadegate_host.site.revisions import reissued, revised
 from support.bench import SPOOF, UNSURE, Bench, TurnedClock, live
@@ -192,7 +192,7 @@ def test_a_door_that_waits_for_cards_flashes_only_during_the_window(bench):
 
 def test_only_the_sites_key_can_order_it_even_where_the_broker_is_trusted():
     gate, now = (
-        Gate("front", CommandSettings(site_key=SITE_KEY, trust_broker=True), {}),
+        CommandVerifier("front", CommandSettings(site_key=SITE_KEY, trust_broker=True), {}),
         TurnedClock().now(),
     )
     signed = command("enrol", now.wall, pseudonym=NEWCOMER)

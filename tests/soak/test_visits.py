@@ -8,8 +8,8 @@ from statistics import mean
 import psutil
 import pytest
 
-from shadegate.terminal.recorder import recordings
-from shadegate.terminal.track import GONE_S
+from shadegate.camera.recorder import recordings
+from shadegate.camera.tracking import GONE_S
 from shadegate_host.demo.cast import ENROLLED, STRANGER
 from support import door_launcher, replay_launcher
 from support.broker import eventually

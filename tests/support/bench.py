@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from shadegate.access.time_trust import Moment
+from shadegate.camera.assessment import Assessment
 from shadegate.config import load_config
 from shadegate.liveness.verdict import Liveness
 from shadegate.store.journal import Journal
 from shadegate.store.roster_file import save_roster
-from shadegate.terminal.assess import Assessment
 from shadegate.terminal.command_desk import CommandDesk
 from shadegate.terminal.door import Door
 from shadegate.terminal.entrance import Entrance

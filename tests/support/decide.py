@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from shadegate.camera.assessment import Assessor
 from shadegate.capture.burst_folder import read_burst
 from shadegate.identity.gallery import Gallery
 from shadegate.store.roster_file import load_roster
-from shadegate.terminal.assess import Assessor
 
 model_folder, roster_file, bursts = map(Path, sys.argv[1:])
 assessor = Assessor(model_folder)

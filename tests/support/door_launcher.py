@@ -34,7 +34,7 @@ class InputDevice:
 
 
 if __name__ == "__main__":
-    from shadegate.terminal import clock
+    from shadegate import clock
 
     offset_file = Path(sys.argv.pop(1))
     clock.kernel_is_synchronised = lambda: float(offset_file.read_text()) == 0

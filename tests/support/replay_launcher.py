@@ -42,5 +42,5 @@ class Replayer:
 
 if __name__ == "__main__":
     PIPE = Path(sys.argv[1]).with_name("visitors")
-    daemon.Watcher = Replayer
+    daemon.CameraLoop = Replayer
     runpy.run_path(str(Path(__file__).with_name("door_launcher.py")), run_name="__main__")

@@ -5,12 +5,12 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from unittest.mock import NonCallableMock
 
+from shadegate.clock import Clock
 from shadegate.config import load_config
 from shadegate.link.link import Link
 from shadegate.link.messages import Topics
 from shadegate.store.journal import Journal
 from shadegate.store.records import Event
-from shadegate.terminal.clock import Clock
 from shadegate.terminal.command_desk import CommandDesk
 from shadegate.terminal.door import Door
 from shadegate.terminal.entrance import Entrance

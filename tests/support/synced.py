@@ -7,13 +7,13 @@ from unittest.mock import NonCallableMock
 import numpy as np
 
 from shadegate.access.roster import Person, Roster, new_pseudonym, pack_template
+from shadegate.clock import Clock
 from shadegate.config import load_config
 from shadegate.identity.entry import embedder_entry
 from shadegate.link.link import Link
 from shadegate.link.messages import Topics
 from shadegate.store.journal import Journal
 from shadegate.store.roster_file import write_private
-from shadegate.terminal.clock import Clock
 from shadegate.terminal.command_desk import CommandDesk
 from shadegate.terminal.door import Door
 from shadegate.terminal.entrance import Entrance

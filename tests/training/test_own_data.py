@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from shadegate.camera.assessment import Assessor
 from shadegate.capture.burst_folder import write_burst
 from shadegate.errors import ShadegateError
 from shadegate.liveness.model_folder import deployable_files
 from shadegate.liveness.models import LivenessModels
-from shadegate.terminal.assess import Assessor
 from shadegate_host.cli import main
 from shadegate_host.lab.training import validation
 from support.bursts import simulated, with_frames

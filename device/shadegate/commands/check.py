@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from shadegate.arrays import Array
+from shadegate.camera.assessment import judge_recording
 from shadegate.capture.burst_folder import read_burst, read_image
 from shadegate.capture.video import INTERVAL_S, VIDEO_SUFFIXES, blinks
 from shadegate.dispatch import EXIT_USER_MISTAKE
@@ -14,7 +15,6 @@ from shadegate.errors import ShadegateError
 from shadegate.liveness.models import LivenessModels
 from shadegate.liveness.photo_pair import burst_of_photos
 from shadegate.liveness.verdict import Liveness, unsure
-from shadegate.terminal.assess import judge_recording
 from shadegate.vision.faces import shared_finder
 
 log = logging.getLogger(__name__)

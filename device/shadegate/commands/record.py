@@ -61,10 +61,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _record(config_file: Path, folder: Path, wanted: int) -> int:
+    from shadegate.camera.recording_session import RecordingSession
     from shadegate.config import load_config
     from shadegate.doctor.lock import hold_lock
     from shadegate.liveness.verdict import Liveness
-    from shadegate.terminal.sitting import Sitting
 
     def announce(burst: Path, liveness: Liveness) -> None:
         line = {"burst": str(burst), "verdict": liveness.verdict, "reason": liveness.reason}
@@ -75,9 +75,9 @@ def _record(config_file: Path, folder: Path, wanted: int) -> int:
     if not config.door.uses_camera:
         raise ShadegateError(f"{config_file} is of a door that takes only cards; check door.entry")
     with closing(hold_lock(config)) as lock:
-        sitting = Sitting(config, folder, lock.cue, announce)
-        sitting.run(wanted)
-    return sitting.saved
+        session = RecordingSession(config, folder, lock.cue, announce)
+        session.run(wanted)
+    return session.saved
 
 
 def _folder_name(text: str) -> str:

@@ -1,7 +1,6 @@
 """`shadegate run`: the door's daemon."""
 
 import argparse
-import gc
 import os
 import signal
 import sys
@@ -21,12 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     os.environ.update(ONE_THREAD)  # before those libraries load
     sys.setswitchinterval(SWITCH_THREADS_S)
-    gc.disable()  # collecting while they load is a tenth of the start, and frees next to nothing
     from shadegate.config import load_config
-    from shadegate.terminal.lock_loop import LockProcess
+    from shadegate.outputs.lock import LockProcess
 
-    gc.freeze()  # later ones then leave alone the pages that the lock's process shares
-    gc.enable()
     config = load_config(arguments.config)
     # A list, since a handler that set a threading.Event could deadlock on the event's own lock.
     signals: list[int] = []

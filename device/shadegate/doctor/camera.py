@@ -7,13 +7,13 @@ from typing import get_args
 import numpy as np
 
 from shadegate.arrays import Array
+from shadegate.camera.viewfinder import display
 from shadegate.capture.mains import FIRST_PROBE, probe_mains
 from shadegate.capture.metering import highlight, middle_of
 from shadegate.doctor.findings import Finding
 from shadegate.errors import ShadegateError
 from shadegate.hardware.camera import MAX_CONTROL_LAG_FRAMES, Camera, Exposure, Shot, choose_mode
 from shadegate.hardware.camera_settings import CameraSettings, Rotation
-from shadegate.terminal.viewfinder import display
 from shadegate.vision.faces import FaceFinder
 
 _FRAMES, _STEADY_FRAMES = 20, 6

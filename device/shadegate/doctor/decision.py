@@ -5,13 +5,13 @@ import threading
 import time
 from contextlib import closing
 
+from shadegate.camera.assessment import Assessment, Assessor
+from shadegate.camera.loop import CameraLoop
 from shadegate.config import Config
 from shadegate.doctor.findings import Finding
 from shadegate.hardware.camera_settings import CameraSettings
 from shadegate.hardware.ring import Ring
 from shadegate.liveness.verdict import Advice, Liveness
-from shadegate.terminal.assess import Assessment, Assessor
-from shadegate.terminal.watcher import Watcher
 
 BURSTS = 3
 PATIENCE_S = 20.0
@@ -20,7 +20,7 @@ PATIENCE_S = 20.0
 class _Trial:
     def __init__(self, config: Config, camera: CameraSettings, assessor: Assessor) -> None:
         unrecorded = camera.model_copy(update={"record_to": None})
-        self.watcher = Watcher(unrecorded, config.ring, assessor, assessor.finder, self)
+        self.watcher = CameraLoop(unrecorded, config.ring, assessor, assessor.finder, self)
         self.done = threading.Event()
         self.results: list[tuple[Liveness, float]] = []
         self.advice: Advice | None = None

@@ -9,7 +9,7 @@ from shadegate.doctor.findings import Finding, Status
 from shadegate.errors import ShadegateError
 from shadegate.hardware.pins import PinBusyError
 from shadegate.hardware.switches import InputSettings, Switch, SwitchSettings
-from shadegate.terminal.lock_loop import LockProcess
+from shadegate.outputs.lock import LockProcess
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from contextlib import closing
 import numpy as np
 
 from shadegate.arrays import Array
+from shadegate.camera.assessment import Assessor
 from shadegate.capture.mains import FIRST_PROBE
 from shadegate.capture.metering import TARGET_LEVEL, USUAL_FLASH_RATE, highlight, middle_of, rate_of
 from shadegate.config import Config
@@ -27,7 +28,6 @@ from shadegate.errors import ShadegateError
 from shadegate.hardware.camera import Camera, CameraLostError, Exposure
 from shadegate.hardware.camera_settings import CameraSettings
 from shadegate.hardware.ring import Ring
-from shadegate.terminal.assess import Assessor
 
 log = logging.getLogger(__name__)
 

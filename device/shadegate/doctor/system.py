@@ -8,9 +8,9 @@ from pathlib import Path
 
 import cv2
 
+from shadegate.clock import Clock
 from shadegate.config import Config
 from shadegate.doctor.findings import Finding
-from shadegate.terminal.clock import Clock
 
 PACKAGES = (
     "shadegate",

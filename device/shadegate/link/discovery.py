@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, get_args
 
 from shadegate.access.terms import Alarm, Reason
 from shadegate.link.commands import MAX_AHEAD_S, Action
-from shadegate.link.gate import CommandSettings
 from shadegate.link.messages import WELL, Topics
+from shadegate.link.verifier import CommandSettings
 
 Entity = dict[str, Any]
 

@@ -19,12 +19,12 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from shadegate.errors import ShadegateError
 from shadegate.link.audit_feed import AuditFeed
-from shadegate.link.bell import Bell
 from shadegate.link.discovery import Discovery
 from shadegate.link.messages import Decision, Reply, State, TopicName, Topics
 from shadegate.link.outbox import DECISION_LIFE_S, Outbox
 from shadegate.link.sealing import ALL_DOORS
 from shadegate.link.settings import MqttSettings
+from shadegate.link.wakeup import Wakeup
 from shadegate.store.journal import Journal
 
 log = logging.getLogger(__name__)
@@ -63,15 +63,15 @@ class Link:
         self.is_online = False
 
     def run(self, stop: threading.Event) -> None:
-        with closing(Bell()) as bell:
-            self._keep_connected(stop, bell)
+        with closing(Wakeup()) as wakeup:
+            self._keep_connected(stop, wakeup)
 
-    def _keep_connected(self, stop: threading.Event, bell: Bell) -> None:
+    def _keep_connected(self, stop: threading.Event, wakeup: Wakeup) -> None:
         retry_s = FIRST_RETRY_S
         while not stop.is_set():
             began_s = time.monotonic()
             try:
-                self._connect_and_serve(stop, bell)
+                self._connect_and_serve(stop, wakeup)
             except Exception as error:  # whatever it was, a callback's included, start afresh
                 self.is_online = False
                 self._complain(error)
@@ -79,14 +79,14 @@ class Link:
             retry_s = FIRST_RETRY_S if lasted else min(2 * retry_s, LONGEST_RETRY_S)
             stop.wait(retry_s)
 
-    def _connect_and_serve(self, stop: threading.Event, bell: Bell) -> None:
+    def _connect_and_serve(self, stop: threading.Event, wakeup: Wakeup) -> None:
         # A new client each time: an old one would deliver whatever it had queued, however late.
         client, settings = self._new_client(), self._settings
         client.connect(settings.host, settings.port_in_use, settings.keepalive_s)
         connection: Any = client.socket()
         with connection:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            session = self._session(client, bell)
+            session = self._session(client, wakeup)
             session.begin()
             log.info("connected to the broker at %s:%d", settings.host, settings.port_in_use)
             self._complaint, self.is_online = "", True
@@ -124,7 +124,7 @@ class Session:
     def __init__(
         self,
         client: Client,
-        bell: Bell,
+        wakeup: Wakeup,
         topics: Topics,
         discovery: Discovery | None,
         journal: Journal,
@@ -134,7 +134,7 @@ class Session:
     ) -> None:
         self._client, self._topics, self._discovery = client, topics, discovery
         self._outbox, self._on_command = outbox, on_command
-        self._bell, outbox.wake = bell, bell.ring
+        self._wakeup, outbox.wake = wakeup, wakeup.wake
         self._on_roster, self._roster_topic = on_roster, Topics(topics.prefix, ALL_DOORS)["roster"]
         self._publish = partial(_publish, client, topics)
         self._audit = AuditFeed(journal, outbox, partial(self._publish, "audit"))
@@ -182,7 +182,7 @@ class Session:
         self._client.disconnect()
 
     def _exchange(self) -> None:
-        self._bell.wait(self._client)
+        self._wakeup.wait(self._client)
         if failure := self._client.loop(0):
             raise ConnectionError(error_string(failure).rstrip("."))
 

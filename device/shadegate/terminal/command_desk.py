@@ -5,8 +5,8 @@ import logging
 from shadegate.access.budget import AttemptBudget, BudgetSettings
 from shadegate.access.time_trust import Moment
 from shadegate.link.commands import Command, Refusal
-from shadegate.link.gate import CommandRefusedError, CommandSettings, Gate
 from shadegate.link.messages import Reply
+from shadegate.link.verifier import CommandRefusedError, CommandSettings, CommandVerifier
 from shadegate.store.records import Event
 from shadegate.terminal.door import Door
 from shadegate.terminal.logbook import event_at
@@ -28,7 +28,9 @@ _DETAILS: dict[Refusal, str] = {
 class CommandDesk:
     def __init__(self, door: Door, settings: CommandSettings) -> None:
         self._door = door
-        self._gate = Gate(door.settings.name, settings, door.logbook.recall("commands", {}))
+        self._gate = CommandVerifier(
+            door.settings.name, settings, door.logbook.recall("commands", {})
+        )
         self._answers = AttemptBudget(ANSWERED_REFUSALS)
 
     def receive(self, payload: bytes, retained: bool) -> Reply | None:

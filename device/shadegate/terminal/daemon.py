@@ -6,6 +6,9 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
+from shadegate.camera.assessment import Assessor
+from shadegate.camera.loop import CameraLoop
+from shadegate.clock import Clock
 from shadegate.config import Config
 from shadegate.errors import ShadegateError
 from shadegate.hardware.card_reader import CardReader
@@ -13,18 +16,14 @@ from shadegate.link.discovery import describe_door
 from shadegate.link.link import Link
 from shadegate.link.messages import Topics
 from shadegate.link.settings import MqttSettings
+from shadegate.notifier import SystemdNotifier
+from shadegate.outputs.lock import LockProcess
 from shadegate.store.journal import Journal
-from shadegate.terminal.assess import Assessor
-from shadegate.terminal.clock import Clock
 from shadegate.terminal.command_desk import CommandDesk
 from shadegate.terminal.door import Door
 from shadegate.terminal.entrance import Entrance
-from shadegate.terminal.lock_loop import LockProcess
 from shadegate.terminal.logbook import Logbook
-from shadegate.terminal.memory import HeapTrimmer, share_one_heap, unmap_start_up_pages
 from shadegate.terminal.roster_keeper import RosterKeeper
-from shadegate.terminal.supervisor import Supervisor
-from shadegate.terminal.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +45,6 @@ class Daemon:
         self._reader = config.cards and CardReader(config.cards, self._entrance.card_shown)
         assessor = self._load_models() if config.door.uses_camera else None
         self._roster = RosterKeeper(self._door, assessor.embedder.model_id if assessor else None)
-        # Before the camera opens, since its library starts threads.
-        share_one_heap()
-        unmap_start_up_pages()
         self._watcher = assessor and self._open_watcher(assessor)
         self._door.devices = self._devices()
         self._link = config.mqtt and self._make_link(config.mqtt)
@@ -65,10 +61,9 @@ class Daemon:
         # The lock falls at once, rather than after a camera that may be slow to stop.
         self._stack.callback(self._sign_off)
         log.info("the door %s is running", self._config.door.name)
-        supervisor, heap = Supervisor(), HeapTrimmer()
+        supervisor = SystemdNotifier()
         while not stopping():
             self._tick(STARTING_TICK_S if self._door.devices["camera"] == "starting" else TICK_S)
-            heap.follow(self._door.logbook.seq, time.monotonic())
             supervisor.report(self._faults())
 
     def _tick(self, timeout_s: float) -> None:
@@ -123,9 +118,9 @@ class Daemon:
             )
         return assessor
 
-    def _open_watcher(self, assessor: Assessor) -> Watcher:
+    def _open_watcher(self, assessor: Assessor) -> CameraLoop:
         config = self._config
-        watcher = Watcher(config.camera, config.ring, assessor, assessor.finder, self._entrance)
+        watcher = CameraLoop(config.camera, config.ring, assessor, assessor.finder, self._entrance)
         self._stack.callback(watcher.close)
         watcher.open()
         self._entrance.look_again = watcher.rearm

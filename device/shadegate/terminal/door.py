@@ -16,15 +16,15 @@ from shadegate.access.policy import Situation
 from shadegate.access.roster import Roster
 from shadegate.access.terms import Alarm, Method
 from shadegate.access.time_trust import Moment
+from shadegate.clock import Clock
 from shadegate.config import Config
 from shadegate.identity.gallery import Gallery
 from shadegate.link.messages import AlarmChange, Health, State
 from shadegate.link.outbox import Outbox
 from shadegate.link.sealing import RosterRefusal, SecretKey
+from shadegate.outputs.lock import LockProcess, Report
 from shadegate.store.records import Event, EventKind
-from shadegate.terminal.clock import Clock
 from shadegate.terminal.enrolling import Enrolling
-from shadegate.terminal.lock_loop import LockProcess, Report
 from shadegate.terminal.logbook import Logbook, event_at
 
 log = logging.getLogger(__name__)

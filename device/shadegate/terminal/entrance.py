@@ -12,6 +12,7 @@ from shadegate.access.policy import Ruling, decide, method_for_card
 from shadegate.access.roster import Person
 from shadegate.access.terms import Method, Reason
 from shadegate.access.time_trust import Moment
+from shadegate.camera.listener import cue_for
 from shadegate.hardware.feedback import Cue
 from shadegate.link.messages import Decision
 from shadegate.store.records import Event
@@ -20,18 +21,12 @@ from shadegate.terminal.logbook import event_at
 
 if TYPE_CHECKING:
     from shadegate.arrays import Floats
+    from shadegate.camera.assessment import Assessment
     from shadegate.liveness.verdict import Advice, Liveness
-    from shadegate.terminal.assess import Assessment
 
 log = logging.getLogger(__name__)
 
 DARK_AFTER_CARD_S = 10.0  # whoever enters by card alone may not want to be flashed
-
-_CUES: dict[Advice | None, Cue] = {
-    "come_closer": "come_closer",
-    "step_back": "step_back",
-    "hold_still": "hold_still",
-}
 
 
 class _Attempt(NamedTuple):
@@ -188,10 +183,6 @@ def _not_live(assessment: Assessment) -> Reason | None:
     if liveness.verdict != "live":
         return liveness.verdict
     return None if math.isfinite(liveness.score) and assessment.embedding is not None else "fault"
-
-
-def cue_for(advice: Advice | None) -> Cue:
-    return _CUES.get(advice, "try_again")
 
 
 def _cue(attempt: _Attempt, ruling: Ruling) -> Cue:

@@ -12,8 +12,8 @@ from shadegate.access.roster import Roster
 from shadegate.errors import ShadegateError
 from shadegate.identity.gallery import Gallery
 from shadegate.link.commands import read_public_key
-from shadegate.link.gate import CommandSettings
 from shadegate.link.sealing import RosterRefusal, RosterRefusedError, SealedRoster, SecretKey
+from shadegate.link.verifier import CommandSettings
 from shadegate.store.roster_file import load_roster, remove_staged, write_private
 from shadegate.terminal.door import Door
 

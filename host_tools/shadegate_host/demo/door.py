@@ -14,12 +14,12 @@ import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 
 from shadegate.access.roster import Roster
+from shadegate.camera.recorder import recordings
+from shadegate.camera.tracking import GONE_S
 from shadegate.capture.burst import Burst
 from shadegate.capture.burst_folder import read_burst
 from shadegate.errors import ShadegateError
 from shadegate.store.roster_file import save_roster
-from shadegate.terminal.recorder import recordings
-from shadegate.terminal.track import GONE_S
 from shadegate_host.virtual.board import PinChange
 from shadegate_host.virtual.conditions import Placed
 from shadegate_host.virtual.pi import VirtualPi

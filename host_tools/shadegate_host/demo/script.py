@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from shadegate.camera.assessment import Assessor
 from shadegate.errors import ShadegateError
-from shadegate.terminal.assess import Assessor
 from shadegate_host.demo.broker import LOOPBACK, embedded_broker, free_port
 from shadegate_host.demo.cast import ENROLLED, VISITORS, Casting, Visitor, public_portraits
 from shadegate_host.demo.door import RELAY_PIN, Address, Message, VirtualDoor

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from shadegate.arrays import Array, quantile
+from shadegate.camera.assessment import landmarks_in
 from shadegate.capture.burst import Burst, Landmarks, photo_as_burst
 from shadegate.capture.burst_folder import read_burst
 from shadegate.capture.encoding import to_bytes
@@ -16,7 +17,6 @@ from shadegate.liveness.canvas import sample, shift
 from shadegate.liveness.features import Role
 from shadegate.liveness.photo_pair import burst_of_photos
 from shadegate.strict import read_limited
-from shadegate.terminal.assess import landmarks_in
 from shadegate.vision.faces import shared_finder
 from shadegate_host.lab.dataset.folder import Recording
 from shadegate_host.photos.photo import MAX_PHOTO_BYTES, Photo

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 
 from shadegate.link.commands import new_command
-from shadegate.link.gate import RATE
 from shadegate.link.messages import Reply
+from shadegate.link.verifier import RATE
 from shadegate_host.site.audit.archive import Archive, Source
 from shadegate_host.site.audit.chain import Entry, Findings, read_entry
 from shadegate_host.site.broker import Broker, Message

@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 
 from shadegate.arrays import Array
+from shadegate.camera.assessment import judge_recording
 from shadegate.capture.burst import Burst
 from shadegate.liveness.models import LivenessModels
 from shadegate.segments import SEGMENTS, Pattern
-from shadegate.terminal.assess import judge_recording
 from shadegate.vision.faces import Face, FaceFinder
 from shadegate_host.demo.views import frame_pictures, shading_pictures
 from shadegate_host.web.console.crowd import find_faces

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from shadegate.camera.assessment import Assessor
 from shadegate.capture.burst import Burst, Frame
 from shadegate.capture.challenge import CHALLENGES
 from shadegate.segments import SEGMENTS
-from shadegate.terminal.assess import Assessor
 from shadegate_host.demo.cast import ENROLLED, STRANGER, public_portraits
 from shadegate_host.synth.camera import Pinhole
 from shadegate_host.synth.sensor import add_noise

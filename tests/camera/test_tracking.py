@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shadegate.terminal.track import GONE_S, Tracker
-from shadegate.terminal.viewfinder import Sighting
+from shadegate.camera.tracking import GONE_S, Tracker
+from shadegate.camera.viewfinder import Sighting
 
 ANN, BEA = np.zeros(128), np.full(128, 0.07)
 

@@ -8,9 +8,14 @@ from contextlib import ExitStack, closing
 from typing import Literal
 
 from shadegate.arrays import Array
+from shadegate.camera.assessment import Assessment, Assessor
+from shadegate.camera.listener import Listener
+from shadegate.camera.recorder import record
+from shadegate.camera.tracking import Track, Tracker
+from shadegate.camera.viewfinder import Sighting, Viewfinder, display
+from shadegate.capture.auto_exposure import AutoExposure
 from shadegate.capture.burst import Burst
 from shadegate.capture.challenge import PLAIN_FLASH, new_challenge
-from shadegate.capture.lighting import Lighting
 from shadegate.capture.mains import FIRST_PROBE
 from shadegate.capture.metering import FAR_M, Subject, highlight, middle_of, rate_of
 from shadegate.capture.strobe import FramesLostError, take_burst
@@ -20,11 +25,6 @@ from shadegate.hardware.camera_raw import Region
 from shadegate.hardware.camera_settings import CameraSettings
 from shadegate.hardware.ring import Ring, RingSettings
 from shadegate.liveness.verdict import Advice, unsure
-from shadegate.terminal.assess import Assessment, Assessor
-from shadegate.terminal.listener import Listener
-from shadegate.terminal.recorder import record
-from shadegate.terminal.track import Track, Tracker
-from shadegate.terminal.viewfinder import Sighting, Viewfinder, display
 from shadegate.vision.faces import FaceFinder
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ COMPARE_EVERY_S = 0.5
 NEAREST_M, FARTHEST_M = 0.3, 1.0  # the working range, with room for small and large faces
 
 
-class Watcher:
+class CameraLoop:
     def __init__(
         self,
         camera_settings: CameraSettings,
@@ -88,7 +88,7 @@ class Watcher:
         self._camera = self._opened.enter_context(closing(Camera(self._settings, FIRST_PROBE)))
         self._opened.callback(self._ring.off)
         self._viewfinder = Viewfinder(self._camera, self._finder)
-        self._lighting = Lighting(self._camera, self._ring, self._settings)
+        self._auto_exposure = AutoExposure(self._camera, self._ring, self._settings)
 
     def _recover(self, error: Exception, stop: threading.Event) -> None:
         if self.health != "camera_lost":
@@ -103,7 +103,7 @@ class Watcher:
         return None
 
     def _watch(self, stop: threading.Event) -> None:
-        self._lighting.measure_mains_if_due()
+        self._auto_exposure.measure_mains_if_due()
         if self.health == "camera_lost":
             log.info("the camera is back")
         self.health = "ok"
@@ -117,7 +117,7 @@ class Watcher:
             if visitor:
                 self._attempt(visitor, shot)
             if not self._tracker.tracks:
-                self._lighting.measure_mains_if_due()
+                self._auto_exposure.measure_mains_if_due()
             pause_s = self._camera.wait_s(shot, self._look_every_s)
 
     @property
@@ -136,7 +136,7 @@ class Watcher:
         if not (worth_it and (track := self._follow_faces(shot))):
             return None
         track.far |= track.sighting.distance_m > FAR_M
-        exposed = self._lighting.suit_face(shot, _subject(track, shot))
+        exposed = self._auto_exposure.meter_face(shot, _subject(track, shot))
         if not track.judged:
             return track if self._is_time(track, exposed, shot.time_s) else None
         view = self._camera.view
@@ -146,11 +146,11 @@ class Watcher:
         return None
 
     def _follow_faces(self, shot: Shot) -> Track | None:
-        preview = self._viewfinder.preview(shot, self._lighting.dim)
+        preview = self._viewfinder.preview(shot, self._auto_exposure.dim)
         nearest = self._tracker.update(self._viewfinder.sightings(preview), shot.time_s)
-        self._lighting.suit_darkness(shot, preview, occupied=bool(self._tracker.tracks))
+        self._auto_exposure.meter_darkness(shot, preview, occupied=bool(self._tracker.tracks))
         if not self._tracker.tracks:
-            self._lighting.suit_doorstep(shot, preview)
+            self._auto_exposure.meter_doorstep(shot, preview)
         return nearest
 
     def _is_time(self, track: Track, exposed: bool, now_s: float) -> bool:
@@ -204,11 +204,13 @@ class Watcher:
 
     def _learn_from(self, burst: Burst, assessment: Assessment, track: Track, latest: Shot) -> None:
         """What can wait until the door has its answer."""
-        flash_rate = self._lighting.meter.learn(burst, latest.exposure, track.sighting.distance_m)
+        flash_rate = self._auto_exposure.meter.learn(
+            burst, latest.exposure, track.sighting.distance_m
+        )
         too_noisy = assessment.liveness.reason == "too_noisy"
         track.faint_flash_rate = flash_rate if too_noisy and not track.judged else None
         if too_noisy and not track.far:
-            self._lighting.stop_hurrying(latest)
+            self._auto_exposure.stop_hurrying(latest)
         if track.judged:
             self._compare(track, burst.frames[1].pixels)
         if self._settings.record_to:

@@ -26,7 +26,7 @@ _ARRIVED = 0.03
 _UNHURRIED_S = 3600.0
 
 
-class Lighting:
+class AutoExposure:
     def __init__(self, camera: Camera, ring: Ring, settings: CameraSettings) -> None:
         self._camera, self._ring = camera, ring
         self.meter = Meter(camera.limits, settings, ring.plain, ring.switching_s)
@@ -35,7 +35,7 @@ class Lighting:
         self._glowing_since_s: float | None = None
         self.dim = False
 
-    def suit_darkness(self, shot: Shot, view: Array, occupied: bool) -> None:
+    def meter_darkness(self, shot: Shot, view: Array, occupied: bool) -> None:
         """Glow when it is dark. A visitor lit by the glow is no sign that the dark has ended."""
         rate = _middle_rate(shot, view)
         is_lit = rate > _LIT_RATE and not occupied
@@ -47,12 +47,12 @@ class Lighting:
         self._ring.glow(glowing)
         self.dim = glowing or rate < _DIM_RATE
 
-    def suit_doorstep(self, shot: Shot, view: Array) -> None:
+    def meter_doorstep(self, shot: Shot, view: Array) -> None:
         """Nobody is there: guess from the scene what a face would need."""
         distance_m = NEAR_DISTANCE_M if self.meter.is_tight else USUAL_DISTANCE_M
         self._suit(Subject(_SKIN_OVER_WALL * _middle_rate(shot, view), distance_m), shot)
 
-    def suit_face(self, shot: Shot, face: Subject) -> bool:
+    def meter_face(self, shot: Shot, face: Subject) -> bool:
         """Meter on the face alone, and say whether this shot already has that exposure."""
         self._suit(face, shot)
         # A sensor that rounds coarsely never reports just what was asked for.

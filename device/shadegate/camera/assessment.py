@@ -20,7 +20,6 @@ from shadegate.liveness.verdict import Liveness, unsure
 from shadegate.vision.faces import Face, FaceFinder, shared_finder
 
 _HEADROOM = 1.25  # white, over the face's highlights
-_WORKING_BYTES = 3 * 2**20  # over half of what a decision allocates
 
 
 @dataclass(frozen=True)
@@ -45,9 +44,6 @@ class Assessor:
         self.needs_card = plain_ring and not self.liveness_models.stops_forged_ib
         self.finder = FaceFinder(model_folder)
         self.embedder = Embedder(model_folder)
-        # glibc keeps twice the largest block that it has seen freed. With less, one decision
-        # after another faults the same pages in again, which takes up to a fifth longer.
-        np.empty(_WORKING_BYTES, np.uint8)
 
     def assess(self, burst: Burst) -> Assessment:
         face = _find_visitor(burst, self.finder)

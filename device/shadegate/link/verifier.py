@@ -54,7 +54,7 @@ class _Named(BaseModel):
     id: CommandId
 
 
-class Gate:
+class CommandVerifier:
     def __init__(self, door: str, settings: CommandSettings, ledger: dict[str, Any]) -> None:
         self._door, self._settings = door, settings
         self._key = read_public_key(settings.site_key) if settings.site_key else None

@@ -1,9 +1,9 @@
 import numpy as np
 
+from shadegate.camera import recorder
 from shadegate.capture.burst import Burst, Frame
 from shadegate.capture.burst_folder import read_burst
 from shadegate.segments import HALVES, UNLIT
-from shadegate.terminal import recorder
 
 
 def burst_of(level):

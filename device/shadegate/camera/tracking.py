@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from shadegate.arrays import Floats
+from shadegate.camera.viewfinder import Sighting
 from shadegate.identity.gallery import is_same_person
-from shadegate.terminal.viewfinder import Sighting
 
 GONE_S = 1.0  # of looking in vain, so that a blink of the detector ends no approach
 STEADY_SHARE = 0.07  # of the face's width, from one look to the next

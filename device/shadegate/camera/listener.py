@@ -5,8 +5,19 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
+    from shadegate.camera.assessment import Assessment
+    from shadegate.hardware.feedback import Cue
     from shadegate.liveness.verdict import Advice
-    from shadegate.terminal.assess import Assessment
+
+_CUES: dict[Advice | None, Cue] = {
+    "come_closer": "come_closer",
+    "step_back": "step_back",
+    "hold_still": "hold_still",
+}
+
+
+def cue_for(advice: Advice | None) -> Cue:
+    return _CUES.get(advice, "try_again")
 
 
 class Listener(Protocol):

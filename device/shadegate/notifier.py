@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 FEED_EVERY_S = 1.0  # well inside the unit's WatchdogSec
 
 
-class Supervisor:
+class SystemdNotifier:
     """Says nothing unless systemd started the door."""
 
     def __init__(self) -> None:

@@ -10,25 +10,28 @@ from paho.mqtt.client import Client
 LONGEST_SLEEP_S = 0.2  # for keepalives, and to notice the stop
 
 
-class Bell:
+class Wakeup:
     """Lets another thread end the link's wait for the broker."""
 
     def __init__(self) -> None:
-        self._heard, self._rung = socket.socketpair()
-        self._rung.setblocking(False)
+        self._reader, self._writer = socket.socketpair()
+        self._writer.setblocking(False)
 
-    def ring(self) -> None:
-        with suppress(OSError):  # it has been rung enough already, or the link has just ended
-            self._rung.send(b".")
+    def wake(self) -> None:
+        with suppress(OSError):  # a wakeup is pending already, or the link has just ended
+            self._writer.send(b".")
 
     def wait(self, client: Client) -> None:
         connection = client.socket()
         if not connection or (isinstance(connection, ssl.SSLSocket) and connection.pending()):
             return
         writing = [connection] if client.want_write() else []
-        if self._heard in select.select([connection, self._heard], writing, [], LONGEST_SLEEP_S)[0]:
-            self._heard.recv(4096)
+        if (
+            self._reader
+            in select.select([connection, self._reader], writing, [], LONGEST_SLEEP_S)[0]
+        ):
+            self._reader.recv(4096)
 
     def close(self) -> None:
-        self._rung.close()
-        self._heard.close()
+        self._writer.close()
+        self._reader.close()

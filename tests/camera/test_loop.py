@@ -8,11 +8,11 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from shadegate.camera.assessment import Assessor
+from shadegate.camera.loop import CameraLoop
 from shadegate.capture.challenge import PLAIN_FLASH
 from shadegate.hardware.camera_settings import CameraSettings
 from shadegate.hardware.ring import RingSettings
-from shadegate.terminal.assess import Assessor
-from shadegate.terminal.watcher import Watcher
 from shadegate_host.demo.cast import ENROLLED
 from support.visitors import staged
 
@@ -51,7 +51,7 @@ def watching(pi, model_folder):
     def watching(notes, distance_mm=550, assessor=None, camera=PATIENT_CAMERA, ring=PATIENT_RING):
         pi.show(pi.prepare(staged(model_folder, ENROLLED, distance_mm=distance_mm)))
         assessor = assessor or Assessor(model_folder)
-        watcher = Watcher(camera, ring, assessor, assessor.finder, notes)
+        watcher = CameraLoop(camera, ring, assessor, assessor.finder, notes)
         stop = threading.Event()
         with closing(watcher), ThreadPoolExecutor(1) as pool:
             watcher.open()

@@ -14,7 +14,7 @@ _READ_NOISE_LEVEL = 0.00075
 _NOISE, _DRIFT_SHARE = 0.004, 0.03
 
 
-class ChangeDetector:
+class MotionDetector:
     def __init__(self) -> None:
         self._roots: Floats = np.zeros(_GRID)
         self._looked_s = -math.inf

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from shadegate.arrays import Array
+from shadegate.camera.motion import MotionDetector
 from shadegate.capture.encoding import to_display, to_light
 from shadegate.capture.metering import highlight
 from shadegate.hardware.camera import Camera, Shot
 from shadegate.hardware.camera_raw import FULL_SCALE, Region
-from shadegate.terminal.change import ChangeDetector
 from shadegate.vision.faces import Detection, FaceFinder
 
 PREVIEW_PX = 216
@@ -48,7 +48,7 @@ class Viewfinder:
         side = min(width, height)
         self._square = Region((width - side) // 2, (height - side) // 2, side, side)
         self._step = max(1, side // PREVIEW_PX)
-        self._changes = ChangeDetector()
+        self._changes = MotionDetector()
 
     def wants_look(self, shot: Shot) -> bool:
         """At an empty doorstep, whether a glance finds a reason to look for faces."""

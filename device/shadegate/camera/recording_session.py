@@ -11,15 +11,15 @@ from datetime import UTC, datetime
 from itertools import cycle
 from pathlib import Path
 
+from shadegate.camera.assessment import Assessment, Assessor
+from shadegate.camera.listener import cue_for
+from shadegate.camera.loop import CameraLoop
+from shadegate.camera.recorder import save_whole
 from shadegate.capture.burst import Burst
 from shadegate.config import Config
 from shadegate.errors import ShadegateError
 from shadegate.hardware.feedback import Cue
 from shadegate.liveness.verdict import Advice, Liveness
-from shadegate.terminal.assess import Assessment, Assessor
-from shadegate.terminal.entrance import cue_for
-from shadegate.terminal.recorder import save_whole
-from shadegate.terminal.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class _KeepingAssessor(Assessor):
         return super().assess(burst)
 
 
-class Sitting:
+class RecordingSession:
     """A listener that names nobody, and has no way to the lock."""
 
     def __init__(
@@ -61,7 +61,7 @@ class Sitting:
         models = config.door.model_folder, config.door.liveness_folder, config.ring.plain
         self._assessor = assessor = _KeepingAssessor(*models)
         camera = config.camera.model_copy(update={"record_to": None})
-        self._watcher = Watcher(camera, config.ring, assessor, assessor.finder, self)
+        self._watcher = CameraLoop(camera, config.ring, assessor, assessor.finder, self)
         # Evenly, so that the ring's own limit never makes anyone wait most of a minute.
         self._pause_s = max(POSE_S, config.ring.pause_s, 60 / config.ring.max_bursts_per_minute)
         self._poses, self._over = cycle(_POSES), threading.Event()

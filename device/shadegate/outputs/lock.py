@@ -21,7 +21,7 @@ from shadegate.errors import ShadegateError
 from shadegate.hardware.feedback import Cue, Feedback
 from shadegate.hardware.relay import Relay
 from shadegate.hardware.switches import Switch
-from shadegate.terminal.supervisor import Supervisor
+from shadegate.notifier import SystemdNotifier
 
 RELEASED_PERIOD_S, LOCKED_PERIOD_S = 0.005, 0.01  # the second is most of an idle door's work
 STOP_S = 2.0
@@ -99,7 +99,7 @@ class _Loop:
         # The switches settle first, so that the first report clears no alarm that still stands.
         self._machine.step(self._read(), time.monotonic())
         time.sleep(DEBOUNCE_S)
-        supervisor = Supervisor()
+        supervisor = SystemdNotifier()
         while True:
             period_s = (
                 RELEASED_PERIOD_S if self._status and self._status.release else LOCKED_PERIOD_S

@@ -1,0 +1,1 @@
+"""What the door drives: the lock, with its switches and feedback."""
