@@ -30,6 +30,7 @@ class DoorSettings(Strict):
     state_folder: LocalPath = Path("/var/lib/shadegate")
     model_folder: LocalPath | None = None
     liveness_folder: LocalPath | None = None
+    eye_check: bool = True
     entry: tuple[Method, ...] = Field(default=EVERY_METHOD, min_length=1)
     clock: ClockSource = "ntp"
     max_grant_age_s: float = Field(default=2.0, ge=0.5, le=10)

@@ -133,7 +133,10 @@ def test_a_forgotten_command_stays_refused_when_the_clock_goes_back(bench, monke
 
 
 def test_the_ledger_holds_all_that_the_rate_admits_in_a_commands_life():
-    assert len(get_args(Action)) * (verifier.RATE.budget + 60 / gate.RATE.refill_s) < gate.LEDGER_SIZE
+    assert (
+        len(get_args(Action)) * (verifier.RATE.budget + 60 / verifier.RATE.refill_s)
+        < verifier.LEDGER_SIZE
+    )
 
 
 def test_each_action_has_its_own_rate(bench):
