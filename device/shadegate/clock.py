@@ -1,13 +1,9 @@
 """The one place where the door reads the wall clock."""
 
-import ctypes
-import time
 from datetime import UTC, datetime
 
 from shadegate.access.time_trust import ClockSource, Moment, TimeTrust
-
-_TIME_ERROR = 5  # from <sys/timex.h>; the states below it are all synchronised
-_LIBC = ctypes.CDLL(None)
+from shadegate.hardware.system_clock import read_clock
 
 
 class Clock:
@@ -17,11 +13,6 @@ class Clock:
         self._trust = TimeTrust(source)
 
     def now(self) -> Moment:
-        wall_s, mono_s = time.time(), time.monotonic()
-        trusted = self._trust.observe(wall_s, mono_s, kernel_is_synchronised())
+        wall_s, mono_s, synchronised = read_clock()
+        trusted = self._trust.observe(wall_s, mono_s, synchronised)
         return Moment(datetime.fromtimestamp(wall_s, UTC), mono_s, trusted)
-
-
-def kernel_is_synchronised() -> bool:
-    """As timesyncd, chrony or ntpd last told it. A `struct timex` of zeros sets nothing."""
-    return 0 <= _LIBC.ntp_adjtime(ctypes.create_string_buffer(512)) < _TIME_ERROR

@@ -7,7 +7,6 @@ from importlib import metadata
 
 import pytest
 
-from shadegate import clock
 from shadegate.config import Config, DoorSettings
 from shadegate.doctor import broker as broker_check
 from shadegate.doctor import system
@@ -135,7 +134,6 @@ def test_the_report_never_replaces_the_doors_file(doctor):
     [
         ({"picamera2": "0.3.36"}, "pass"),
         ({"picamera2": "0.3.9"}, "warn"),
-        ({"RPi.GPIO": "1"}, "fail"),
     ],
 )
 def test_a_library_that_will_not_do_is_named(monkeypatch, installed, status):
@@ -170,6 +168,6 @@ def test_what_this_user_cannot_open_is_named(monkeypatch, tmp_path, closed, word
 
 
 @pytest.mark.parametrize(("synchronised", "status"), [(True, "pass"), (False, "fail")])
-def test_the_clock_must_be_trusted(monkeypatch, synchronised, status):
-    monkeypatch.setattr(clock, "kernel_is_synchronised", lambda: synchronised)
+def test_the_clock_must_be_trusted(pi, synchronised, status):
+    pi.change(clock_synchronised=synchronised)
     assert system.check_clock(Config(door=DoorSettings(name="a"))).status == status

@@ -169,6 +169,7 @@ def test_the_daemon_locks_the_door_and_ends_if_the_locks_loop_is_killed(door):
 
 @pytest.mark.parametrize("active_high", [True, False])
 def test_the_stop_hook_makes_the_pins_safe_after_kill_9(door, active_high):
+    door.pi.change(strict_gpiod=False)
     door.configure("lock", pulse_s=30, active_high=active_high)
     door.start()
     door.show_card("bo")
@@ -233,12 +234,10 @@ def test_a_full_disk_denies_and_alarms_while_the_exit_works_and_nothing_is_lost(
 
 def test_a_reader_that_is_unplugged_is_taken_up_again(door):
     door.start()
-    reader = door.folder / "reader"
-    with reader.open("wb", buffering=0) as last_words:
-        reader.unlink()
-        last_words.write(bytes(16))
+    door.pi.card_reader.unplug()
     eventually(lambda: "check its cable" in door.log)
-    os.mkfifo(reader)
+    door.pi.card_reader.plug_in()
+    eventually(lambda: door.pi.card_reader.is_open)
     door.await_pulse(lambda: door.show_card("bo"))
 
 

@@ -109,7 +109,7 @@ def test_a_plain_ring_drives_one_pin_and_refuses_a_half(pi):
     with pytest.raises(ValueError, match="plain"), ring.burst():
         ring.show(WHOLE_RING)
         ring.show(TOP)
-    assert [change[1:] for change in pi.board.history()] == [(24, x) for x in (0.08, 0, 1, 0)]
+    assert [change[1:] for change in pi.board.history()] == [(24, x) for x in (0.08, 1, 0)]
     assert not pi.board.is_output(22)
     assert not ring.ready()
 
@@ -129,3 +129,12 @@ def test_a_plain_ring_drives_one_pin_and_refuses_a_half(pi):
 def test_unsafe_settings_are_refused(bad):
     with pytest.raises(ValidationError):
         RingSettings(**bad)
+
+
+def test_by_default_a_visitor_every_two_seconds_never_waits_and_no_second_has_two_bursts(pi, clock):
+    ring = Ring(RingSettings())
+    for visitor in range(120):
+        clock.now_s = 100 + 2 * visitor
+        with ring.burst():
+            clock.now_s += 0.75
+        assert ring.wait_s() == 1

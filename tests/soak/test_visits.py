@@ -11,7 +11,7 @@ import pytest
 from shadegate.camera.recorder import recordings
 from shadegate.camera.tracking import GONE_S
 from shadegate_host.demo.cast import ENROLLED, STRANGER
-from support import door_launcher, replay_launcher
+from support import replay_launcher
 from support.broker import eventually
 from support.running_door import start_online
 from support.visitors import staged
@@ -78,7 +78,7 @@ def test_replayed_visits(face_door, building, visitors, record, monkeypatch):
     door.stop()
 
     os.mkfifo(door.folder / "visitors")
-    monkeypatch.setattr(door_launcher, "__file__", replay_launcher.__file__)
+    monkeypatch.setattr(door, "launcher", [replay_launcher.__file__])
     start_online(door, building)
     earlier = len(door.records(event="decision"))
     script = (["granted"] * 92 + ["spoof"] * 4 + ["unknown_person"] * 4) * (REPLAYED_VISITS // 100)

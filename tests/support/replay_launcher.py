@@ -1,6 +1,6 @@
 """Runs `shadegate` with recorded bursts in place of the camera, as fast as they are asked for.
 
-Each line written to the pipe `visitors`, beside the door's clock, names a burst's folder.
+Each line written to the pipe `visitors`, beside the Pi's folder, names a burst's folder.
 """
 
 import copy
@@ -41,6 +41,6 @@ class Replayer:
 
 
 if __name__ == "__main__":
-    PIPE = Path(sys.argv[1]).with_name("visitors")
+    PIPE = Path(sys.argv[2]).with_name("visitors")
     daemon.CameraLoop = Replayer
-    runpy.run_path(str(Path(__file__).with_name("door_launcher.py")), run_name="__main__")
+    runpy.run_module("shadegate_host.virtual", run_name="__main__")

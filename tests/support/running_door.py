@@ -12,16 +12,13 @@ from contextlib import closing, suppress
 
 import pytest
 
-from shadegate.hardware.card_reader import CHARACTERS
 from shadegate.store.roster_file import save_roster
 from shadegate_host.virtual.pi import VirtualPi
-from support import door_launcher
 from support.broker import PATIENCE_S, Subscriber, eventually
 from support.people import CARDS, ROSTER, SITE_KEY
 
 RELAY, CONTACT, EXIT, TAMPER, EMERGENCY, BUZZER, GREEN, RED = 17, 16, 18, 19, 20, 21, 26, 27
 PULSE_S = 0.4
-KEY_CODES = {character: code for code, character in reversed(CHARACTERS.items())} | {"\n": 28}
 
 TABLES = {
     "door": {"name": "front", "state_folder": "state", "entry": ["card"], "max_grant_age_s": 10},
@@ -31,7 +28,7 @@ TABLES = {
     "inputs.tamper": {"pin": TAMPER, "active_when": "closed"},
     "inputs.emergency_release": {"pin": EMERGENCY, "active_when": "closed"},
     "feedback": {"buzzer_pin": BUZZER, "green_pin": GREEN, "red_pin": RED},
-    "cards": {"device": "reader"},
+    "cards": {"device": "pi/card-reader"},
     "commands": {"site_key": SITE_KEY, "unlock": True},
 }
 
@@ -49,9 +46,7 @@ class RunningDoor:
         self.config_file, self.log_file = folder / "door.toml", folder / "door.log"
         self.roster_file = folder / "state" / "roster.json"
         self.tables = {name: dict(table) for name, table in TABLES.items()}
-        self.process, self._key_time_s = None, 0.0
-        self.set_clock(0)
-        os.mkfifo(folder / "reader")
+        self.process, self.launcher = None, ["-m", "shadegate_host.virtual"]
         save_roster(self.roster_file, ROSTER)
 
     def configure(self, table, **keys):
@@ -59,9 +54,8 @@ class RunningDoor:
 
     def launch(self):
         self.config_file.write_text(toml(self.tables))
-        (self.folder / "reader.grabbed").unlink(missing_ok=True)
         _, _, _, *words = self.pi.command("run", "--config", self.config_file, until_eof=True)
-        launcher = [sys.executable, "-P", door_launcher.__file__, self.folder / "clock"]
+        launcher = [sys.executable, "-P", *self.launcher]
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
                 [*launcher, *words], stdin=subprocess.PIPE, stderr=log, start_new_session=True
@@ -70,7 +64,7 @@ class RunningDoor:
     def start(self):
         """Returns once cards are read."""
         self.launch()
-        eventually(lambda: (self.folder / "reader.grabbed").exists() or self.process.poll())
+        eventually(lambda: self.pi.card_reader.is_open or self.process.poll())
         assert self.process.poll() is None, self.log
 
     def stop(self):
@@ -94,19 +88,14 @@ class RunningDoor:
         return subprocess.run(hook, capture_output=True, text=True, check=False)
 
     def show_card(self, who):
-        self._key_time_s += 1
-        codes = [KEY_CODES[character] for character in CARDS[who] + "\n"]
-        pack = door_launcher.KEY_EVENT.pack
-        events = [pack(self._key_time_s, 1, code, down) for code in codes for down in (1, 0)]
-        (self.folder / "reader").write_bytes(b"".join(events))
+        self.pi.card_reader.present(CARDS[who])
 
     def set_switch(self, pin, closed):
         self.pi.board.drive(pin, False if closed else None)
 
     def set_clock(self, offset_s):
         """The kernel calls the clock synchronised only while the offset is zero."""
-        (draft := self.folder / "clock.new").write_text(str(offset_s))
-        draft.replace(self.folder / "clock")
+        self.pi.change(clock_offset_s=offset_s, clock_synchronised=offset_s == 0)
 
     def set_disk_full(self, full):
         """No file may then be written past its first pages, as the journal must be."""

@@ -90,7 +90,7 @@ class ScratchPi:
             if "shadegate" not in library.name:  # the door's code must come from its release
                 (seed / "apt" / library.name).symlink_to(library)
         (seed / "apt/shadegate_host").symlink_to(host_tools)
-        for module in ("RPi", "picamera2", "spidev"):
+        for module in ("lgpio", "picamera2", "spidev"):
             (seed / f"apt/{module}.py").write_text(_PLUG_IN_THE_VIRTUAL_PI)
 
     def _is_listening(self):

@@ -13,29 +13,21 @@ import pytest
 import shadegate.hardware.camera
 import shadegate.hardware.ring_ws2812
 from shadegate_host.virtual import camera, gpio, spi
-from shadegate_host.weights.wheels import fetch_package
 from support.optics import open_camera
+from support.real_packages import package_file
 
-WHEELS = {
-    "picamera2": (
-        "picamera2==0.3.36",
-        "99c2b97a65e5739ce68743b79e627b1bbb9024d91bc5e3915b98cfd0dcbec1a0",
-    ),
-    "RPi": ("rpi-lgpio==0.6", "0930b6e0ffbfbeee9366fbfa5038d29a7606be96a5229d570b1f81be8f776777"),
-}
-GPIO = "RPi/GPIO/__init__.py"
 # Members that serve the virtual Pi itself.
 OURS = {"end_process", "metadata", "read_out", "released"}
 
 
 @cache
 def wheel(package):
-    return zipfile.ZipFile(fetch_package(*WHEELS[package]))
+    return zipfile.ZipFile(package_file(package))
 
 
 def definitions(file, class_name=None):
     """The last of each name, since overloads come before the function itself."""
-    tree = ast.parse(wheel(file.partition("/")[0]).read(file))
+    tree = ast.parse(wheel(re.split("[/.]", file)[0]).read(file))
     if class_name:
         (tree,) = (node for node in tree.body if getattr(node, "name", None) == class_name)
     return {node.name: node for node in tree.body if hasattr(node, "name")}
@@ -64,7 +56,6 @@ def public_members(stand_in):
         (camera.Picamera2, "picamera2/picamera2.py", "Picamera2", True),
         (camera.CompletedRequest, "picamera2/request.py", "CompletedRequest", False),
         (camera.MappedArray, "picamera2/request.py", "MappedArray", True),
-        (gpio.Pulses, GPIO, "PWM", False),
     ],
 )
 def test_a_class_offers_only_what_the_real_one_does(stand_in, file, class_name, constructed):
@@ -78,11 +69,12 @@ def test_a_class_offers_only_what_the_real_one_does(stand_in, file, class_name, 
             assert_accepts_no_more(member, real[name])
 
 
-def test_the_gpio_module_offers_only_what_rpi_lgpio_does():
-    real = definitions(GPIO) | {"PWM": definitions(GPIO, "PWM")["__init__"]}
-    source = wheel("RPi").read(GPIO).decode()
-    for name, member in public_members(gpio.Gpio).items():
-        if callable(member):
+def test_the_gpio_module_offers_only_what_lgpio_does():
+    real, source = definitions("lgpio.py"), wheel("lgpio").read("lgpio.py").decode()
+    for name, member in public_members(gpio.Lgpio).items():
+        if isinstance(member, type):
+            assert f"class {name}(Exception)" in source
+        elif callable(member):
             assert_accepts_no_more(member, real[name])
         else:
             assert re.search(rf"^{name} = {member}$", source, re.MULTILINE), name
@@ -121,8 +113,7 @@ def test_the_driver_asks_for_streams_that_picamera2_knows(pi, monkeypatch):
 
 
 def test_the_spi_stand_in_offers_only_what_spidev_does():
-    sha256 = "8a7f5c289f161ea2ac4697fa8a10918232c990678dd0053084b3c43b1363910d"
-    with tarfile.open(fetch_package("spidev==3.5", sha256)) as archive:
+    with tarfile.open(package_file("spidev")) as archive:
         source = archive.extractfile("spidev-3.5/spidev_module.c").read().decode()
     for name, member in public_members(spi.SpiDev).items():
         assert f'{{"{name}", ({"PyCFunction" if callable(member) else "getter"})' in source

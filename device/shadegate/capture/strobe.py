@@ -73,13 +73,13 @@ class _Strobe:
                     self._ring.show(following)  # first, since the next exposure will not wait
                     return self._keep(shot, pattern)
             # Going back would show a pattern twice, and so tell a screen what comes next.
-            if moved_on and end_s >= self._ring.last_switch.before_s:
+            if moved_on and end_s >= self._ring.last_change.before_s:
                 raise FramesLostError("a frame was dropped after the ring had moved on")
 
     def _switch_in_gap(self, following: Pattern) -> bool:
         """Switch after the first frame that has all of the present light, unless it is too late."""
         latest, period_s = self._latest, self._latest.exposure.period_s
-        ahead = max(1, math.ceil((self._ring.last_switch.after_s - latest.start_s) / period_s))
+        ahead = max(1, math.ceil((self._ring.last_change.after_s - latest.start_s) / period_s))
         opens_s = latest.time_s + ahead * period_s + self._tail_s
         closes_s = latest.start_s + (ahead + 1) * period_s - self._ring.switching_s
         if not opens_s < min(closes_s, self._deadline_s):

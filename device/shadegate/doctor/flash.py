@@ -13,7 +13,7 @@ from shadegate.arrays import Array, Floats
 from shadegate.capture.encoding import to_light
 from shadegate.errors import ShadegateError
 from shadegate.hardware.camera import STALL_S, Camera, Exposure, Shot
-from shadegate.hardware.ring import Ring, RingLimitError, Switch
+from shadegate.hardware.ring import LightChange, Ring, RingLimitError
 from shadegate.segments import WHOLE_RING
 
 # A row's exposure is taken to end within this span of its frame's timestamp.
@@ -34,7 +34,7 @@ class Picture(NamedTuple):
 class Edge(NamedTuple):
     """One switch of the ring, with pictures from well before it, around it, and well after."""
 
-    switch: Switch
+    switch: LightChange
     before: list[Picture]
     during: list[Picture]
     after: list[Picture]
@@ -66,7 +66,7 @@ def await_ring(ring: Ring) -> None:
 
 
 def film_flash(camera: Camera, ring: Ring, rise_s: float = 0, fall_s: float = 0) -> Flash:
-    """Switch on and off so long after a frame's timestamp. The camera must be unturned."""
+    """LightChange on and off so long after a frame's timestamp. The camera must be unturned."""
     for _ in range(_ATTEMPTS):
         await_ring(ring)
         if flash := _try_flash(camera, ring, rise_s, fall_s):
@@ -107,7 +107,7 @@ def _in_step(shot: Shot, delay_s: float, about_s: float) -> float:
     return start_s + period_s * math.floor((about_s - start_s) / period_s + 0.5)
 
 
-def _switch(ring: Ring, on_s: float, off_s: float) -> tuple[Switch, Switch]:
+def _switch(ring: Ring, on_s: float, off_s: float) -> tuple[LightChange, LightChange]:
     def await_middle(moment_s: float) -> None:
         time.sleep(max(moment_s - ring.switching_s / 2 - time.monotonic(), 0))
 
@@ -115,13 +115,13 @@ def _switch(ring: Ring, on_s: float, off_s: float) -> tuple[Switch, Switch]:
     with ring.burst():
         await_middle(on_s)
         ring.show(WHOLE_RING)
-        on = ring.last_switch
+        on = ring.last_change
         await_middle(off_s)
-    return on, ring.last_switch
+    return on, ring.last_change
 
 
 def _split(
-    pictures: list[Picture], switch: Switch, exposure: Exposure
+    pictures: list[Picture], switch: LightChange, exposure: Exposure
 ) -> tuple[list[Picture], list[Picture], list[Picture]]:
     """Those surely before the switch, those in doubt, and those surely after it."""
     first_s, last_s = switch.before_s - LATEST_S, switch.after_s - EARLIEST_S + exposure.time_s

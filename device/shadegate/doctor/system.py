@@ -19,8 +19,8 @@ PACKAGES = (
     "tflite-runtime",
     "paho-mqtt",
     "picamera2",
-    "rpi-lgpio",
-    "RPi.GPIO",
+    "lgpio",
+    "evdev",
     "spidev",
 )
 OLDEST_PICAMERA2 = (0, 3, 27)  # before it, libcamera 0.5 may leave the exposure on automatic
@@ -38,10 +38,6 @@ def check_versions() -> Finding:
         found["os"] = platform.freedesktop_os_release()["PRETTY_NAME"]
     with suppress(OSError):
         found["board"] = Path("/proc/device-tree/model").read_text().rstrip("\0")
-    if "RPi.GPIO" in found:
-        summary = "RPi.GPIO is installed; it hides rpi-lgpio and does not work on a Pi 5"
-        remedy = "remove it, and install python3-rpi-lgpio with apt"
-        return Finding("versions", "fail", summary, remedy, measured=found)
     if "picamera2" in found and _numbers(found["picamera2"]) < OLDEST_PICAMERA2:
         summary = f"picamera2 {found['picamera2']} may be unable to lock the exposure"
         return Finding("versions", "warn", summary, "upgrade it with apt", measured=found)

@@ -1,11 +1,15 @@
-"""GPIO pins by BCM number, through the RPi.GPIO interface.
+"""GPIO pins by BCM number, through lgpio.
 
-Nothing here calls `cleanup()`: it leaves a pin floating, whereas a pin driven to its rest level
-stays there after the process ends.
+When its program ends, a pin becomes an input and keeps its last pull. So every output is claimed
+with a pull towards its rest level, which the RPi.GPIO interface cannot do.
 """
 
+import os
+import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
 from importlib import import_module
 from typing import Annotated, Any, Literal
 
@@ -17,6 +21,9 @@ Pin = Annotated[int, Field(ge=2, le=27)]  # the header's; 0 and 1 belong to a HA
 Pull = Literal["up", "down"]
 
 PULSE_HZ = 1000  # far above what the eye follows, and ten or more pulses in an indoor exposure
+# The header's chip on a Pi 3, 4 and 5. Its number has changed from one kernel to the next.
+HEADER_LABELS = ("pinctrl-bcm2835", "pinctrl-bcm2711", "pinctrl-rp1")
+MAX_CHIPS = 32
 
 
 class PinBusyError(ShadegateError):
@@ -24,28 +31,25 @@ class PinBusyError(ShadegateError):
 
 
 class Output:
-    """A driven pin. It has its `initial` level from the moment that it is claimed."""
+    """A driven pin. It is at its `initial` level once claimed, and again once it is released."""
 
     def __init__(self, pin: int, initial: bool) -> None:
         self._pin = pin
-        self._pulses: Any = None
-        with _claiming(pin) as self._gpio:
-            self._gpio.setup(pin, self._gpio.OUT, initial=initial)
+        self._is_pulsing = False
+        with claiming(pin) as (self._lgpio, self._chip):
+            pull = self._lgpio.SET_PULL_UP if initial else self._lgpio.SET_PULL_DOWN
+            self._lgpio.gpio_claim_output(self._chip, pin, int(initial), pull)
 
     def set(self, level: bool) -> None:
-        self._stop_pulses()
-        self._gpio.output(self._pin, level)
+        if self._is_pulsing:
+            self._lgpio.tx_pwm(self._chip, self._pin, 0, 0)
+            self._is_pulsing = False
+        self._lgpio.gpio_write(self._chip, self._pin, int(level))
 
     def dim(self, share: float) -> None:
         """Pulse the pin, high for `share` of the time, until the next `set`."""
-        self._stop_pulses()
-        self._pulses = self._gpio.PWM(self._pin, PULSE_HZ)
-        self._pulses.start(100 * share)
-
-    def _stop_pulses(self) -> None:
-        if self._pulses is not None:
-            self._pulses.stop()
-            self._pulses = None
+        self._lgpio.tx_pwm(self._chip, self._pin, PULSE_HZ, 100 * share)
+        self._is_pulsing = True
 
 
 class Input:
@@ -53,28 +57,62 @@ class Input:
 
     def __init__(self, pin: int, pull: Pull) -> None:
         self._pin = pin
-        with _claiming(pin) as self._gpio:
-            resistor = self._gpio.PUD_UP if pull == "up" else self._gpio.PUD_DOWN
-            self._gpio.setup(pin, self._gpio.IN, pull_up_down=resistor)
+        with claiming(pin) as (self._lgpio, self._chip):
+            resistor = self._lgpio.SET_PULL_UP if pull == "up" else self._lgpio.SET_PULL_DOWN
+            self._lgpio.gpio_claim_input(self._chip, pin, resistor)
 
     def read(self) -> bool:
-        return bool(self._gpio.input(self._pin))
+        return bool(self._lgpio.gpio_read(self._chip, self._pin))
 
 
 @contextmanager
-def _claiming(pin: int) -> Iterator[Any]:
+def claiming(pin: int) -> Iterator[tuple[Any, int]]:
+    """Gives lgpio and its handle on the header, and explains a claim that fails."""
+    lgpio = _import_lgpio()
     try:
-        gpio = import_module("RPi.GPIO")
-    except (ImportError, RuntimeError) as error:
+        yield lgpio, _open_header(lgpio)
+    except lgpio.error as error:
+        raise (PinBusyError if "busy" in str(error) else ShadegateError)(
+            f"GPIO{pin} cannot be claimed ({error}); stop the program that holds it"
+        ) from error
+
+
+def _import_lgpio() -> Any:
+    try:
+        with nullcontext() if "lgpio" in sys.modules else _in_a_private_folder():
+            return import_module("lgpio")
+    except ImportError as error:
         raise ShadegateError(
-            f"the GPIO pins cannot be used ({error}); on a Raspberry Pi, install python3-rpi-lgpio "
+            f"the GPIO pins cannot be used ({error}); on a Raspberry Pi, install python3-lgpio "
             "with apt and create the virtual environment with --system-site-packages"
         ) from error
-    try:
-        gpio.setmode(gpio.BCM)
-        yield gpio
-    except Exception as error:  # lgpio's own error class derives straight from Exception
-        raise (PinBusyError if "busy" in str(error) else ShadegateError)(
-            f"GPIO{pin} cannot be claimed ({error}); stop the program that holds it, "
-            "and check that this user is in the group gpio"
-        ) from error
+
+
+@contextmanager
+def _in_a_private_folder() -> Iterator[None]:
+    """As it is imported, lgpio makes a pipe in the working folder and opens it."""
+    before = os.path.realpath("/proc/self/cwd")
+    # systemd's folder is in memory, so the lock does not depend on room on the card.
+    with tempfile.TemporaryDirectory(dir=os.environ.get("RUNTIME_DIRECTORY")) as folder:
+        os.chdir(folder)
+        try:
+            yield
+        finally:
+            os.chdir("/")
+            with suppress(OSError):  # `sudo -u` may start us in a folder that we cannot enter
+                os.chdir(before)
+
+
+@cache
+def _open_header(lgpio: Any) -> int:
+    for number in range(MAX_CHIPS):
+        with suppress(lgpio.error):
+            chip = lgpio.gpiochip_open(number)
+            *_, label = lgpio.gpio_get_chip_info(chip)
+            if label in HEADER_LABELS:
+                return chip
+            lgpio.gpiochip_close(chip)
+    raise ShadegateError(
+        "the GPIO header cannot be opened; check that this is a Raspberry Pi, and that this user "
+        "is in the group gpio"
+    )

@@ -29,7 +29,7 @@ class RingSettings(Strict):
     ws2812: Ws2812Settings | None = None
     max_on_s: float = Field(default=1.5, ge=0.6, le=3.0)
     pause_s: float = Field(default=1.0, ge=0.5, le=60.0)
-    max_bursts_per_minute: int = Field(default=20, ge=1, le=60)
+    max_bursts_per_minute: int = Field(default=60, ge=1, le=60)  # by default, the pause decides
     glow: float = Field(default=0.08, ge=0.0, le=0.25)  # share of full brightness; 0 is never
 
     @property
@@ -64,7 +64,7 @@ class RingLimitError(Exception):
     """The ring refused to light: it is resting, or this burst's time is up."""
 
 
-class Switch(NamedTuple):
+class LightChange(NamedTuple):
     """The light changed at some moment between the two times, on the monotonic clock."""
 
     before_s: float
@@ -127,21 +127,28 @@ class Ring:
         self.switching_s = self._lamps.writing_s + self._lamps.settling_s  # on an idle Pi
         self._lock = threading.RLock()
         now_s = time.monotonic()
-        self._log = deque([Switch(now_s, now_s + self._lamps.settling_s, UNLIT)], maxlen=64)
+        self._log = deque([LightChange(now_s, now_s + self._lamps.settling_s, UNLIT)], maxlen=64)
         self._burst_ends_s: deque[float] = deque(maxlen=settings.max_bursts_per_minute)
         self._in_burst = False
 
     @property
-    def last_switch(self) -> Switch:
+    def last_change(self) -> LightChange:
         with self._lock:
             return self._log[-1]
 
     def ready(self) -> bool:
         """Whether a burst may start now."""
-        ends_s, now_s = self._burst_ends_s, time.monotonic()
-        rested = not ends_s or now_s - ends_s[-1] >= self._settings.pause_s
-        within_rate = len(ends_s) != ends_s.maxlen or now_s - ends_s[0] >= 60
-        return rested and within_rate and not self._in_burst
+        return not self._in_burst and self.wait_s() == 0
+
+    def wait_s(self) -> float:
+        """How much longer the ring must rest."""
+        ends_s = self._burst_ends_s
+        if not ends_s:
+            return 0.0
+        ready_s = ends_s[-1] + self._settings.pause_s
+        if len(ends_s) == ends_s.maxlen:
+            ready_s = max(ready_s, ends_s[0] + 60)
+        return max(ready_s - time.monotonic(), 0.0)
 
     @contextmanager
     def burst(self) -> Iterator[None]:
@@ -189,9 +196,9 @@ class Ring:
         if light == self._log[-1].light:
             return
         before_s = time.monotonic()
-        self._log.append(Switch(before_s, before_s, None))  # which stands if a write fails
+        self._log.append(LightChange(before_s, before_s, None))  # which stands if a write fails
         if light == "glow":
             self._lamps.dim(self._settings.glow)
         else:
             self._lamps.show(light)
-        self._log[-1] = Switch(before_s, time.monotonic() + self._lamps.settling_s, light)
+        self._log[-1] = LightChange(before_s, time.monotonic() + self._lamps.settling_s, light)

@@ -36,9 +36,9 @@ GROUPS = ["video", "gpio", "spi", "input"]
 SYSTEMS = ("bookworm", "trixie")
 PACKAGES = [
     "python3-evdev",
+    "python3-lgpio",
     "python3-numpy",
     "python3-picamera2",
-    "python3-rpi-lgpio",
     "python3-spidev",
     "python3-venv",
 ]

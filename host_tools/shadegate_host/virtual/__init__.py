@@ -1,1 +1,1 @@
-"""A virtual Pi: stand-ins for the picamera2, RPi.GPIO and spidev modules."""
+"""A virtual Pi: stand-ins for the picamera2, lgpio, evdev and spidev modules, and a clock."""

@@ -1,4 +1,4 @@
-"""What the virtual camera faces, and what is wrong with it."""
+"""How the virtual Pi is set up, what its camera faces, and what is wrong with it."""
 
 from typing import Literal
 
@@ -39,6 +39,9 @@ class Conditions(BaseModel):
 
     camera: Literal["working", "stalled", "missing"] = "working"
     pi_model: Literal[4, 5] = 5
+    strict_gpiod: bool = True  # as deploying sets it; without it, a released pin stays driven
+    clock_offset_s: float = 0.0  # from this computer's wall clock
+    clock_synchronised: bool = True
     dropped_share: float = 0.0  # of frames
     exposure_locks: bool = True  # or else the camera keeps hunting for an exposure of its own
     timestamp_early_ms: float = 0.0
@@ -54,7 +57,7 @@ class Conditions(BaseModel):
     ws2812: LedChain | None = None  # in place of the pins
     segment_shares: tuple[float, float, float, float] = (1, 1, 1, 1)  # of `segment_lux`
     ring_lag_ms: tuple[float, float] = (0, 0)  # in lighting, and in going out
-    subjects: tuple[Placed, ...] = ()
+    subjects: tuple[Placed, ...] = ()  # each hides those after it
     arrived_s: float = 0.0  # monotonic; a frame whose exposure began earlier misses the subjects
 
     @property

@@ -1,75 +1,92 @@
-"""Stands in for the RPi.GPIO module, as rpi-lgpio provides it."""
+"""Stands in for the lgpio module."""
 
-from typing import BinaryIO
+from __future__ import annotations
 
-from shadegate_host.virtual.board import Board
+from typing import TYPE_CHECKING, BinaryIO
+
+from shadegate_host.virtual.board import PIN_COUNT
+
+if TYPE_CHECKING:
+    from shadegate_host.virtual.pi import VirtualPi
+
+# As on an early Pi 5, the first chip is not the header's.
+CHIP_LABELS = {0: "gpio-brcmstb@107d508500", 4: "pinctrl-rp1"}
 
 
 class LgpioError(Exception):
     """Like lgpio.error, this is no RuntimeError."""
 
 
-class Pulses:
-    def __init__(self, board: Board, channel: int) -> None:
-        self._board, self._channel = board, channel
+class Lgpio:
+    SET_PULL_UP, SET_PULL_DOWN, SET_PULL_NONE = 32, 64, 128
+    error = LgpioError
 
-    def start(self, dc: float) -> None:
-        self._board.write(self._channel, dc / 100)
-
-    def stop(self) -> None:
-        self._board.write(self._channel, 0)
-
-
-class Gpio:
-    BCM = 11
-    OUT, IN = 0, 1
-    PUD_OFF, PUD_DOWN, PUD_UP = 20, 21, 22
-
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, pi: VirtualPi) -> None:
+        self._pi, self._board = pi, pi.board
         self._claims: dict[int, BinaryIO] = {}
-        self._numbered = False
+        self._leases: dict[int, BinaryIO] = {}
+        self._pulsing: set[int] = set()
 
-    def setmode(self, new_mode: int) -> None:
-        self._numbered = new_mode == self.BCM
+    def gpiochip_open(self, gpiochip: int) -> int:
+        if gpiochip not in CHIP_LABELS:
+            raise LgpioError("can not open gpiochip")
+        return gpiochip
 
-    def setup(
-        self, chanlist: int, direction: int, pull_up_down: int = PUD_OFF, initial: int | None = None
-    ) -> None:
-        self._claim(chanlist)
-        if direction == self.IN:
-            pull = None if pull_up_down == self.PUD_OFF else pull_up_down == self.PUD_UP
-            self._board.make_input(chanlist, pull)
+    def gpiochip_close(self, handle: int) -> None:
+        pass
+
+    def gpio_get_chip_info(self, handle: int) -> list[int | str]:
+        return [0, PIN_COUNT, f"gpiochip{handle}", CHIP_LABELS[handle]]
+
+    def gpio_claim_output(self, handle: int, gpio: int, level: int = 0, lFlags: int = 0) -> None:  # noqa: N803
+        self._claim(handle, gpio)
+        self._board.configure(gpio, bool(level), self._pull(gpio, lFlags))
+
+    def gpio_claim_input(self, handle: int, gpio: int, lFlags: int = 0) -> None:  # noqa: N803
+        self._claim(handle, gpio)
+        self._board.configure(gpio, None, self._pull(gpio, lFlags))
+
+    def gpio_read(self, handle: int, gpio: int) -> int:
+        self._require_claim(gpio)
+        return round(self._board.level(gpio))
+
+    def gpio_write(self, handle: int, gpio: int, level: int) -> None:
+        self._require_claim(gpio)
+        if gpio not in self._pulsing:  # or the next pulse would undo it
+            self._board.write(gpio, bool(level))
+
+    def tx_pwm(self, handle: int, gpio: int, pwm_frequency: float, pwm_duty_cycle: float) -> None:
+        self._require_claim(gpio)
+        if pwm_frequency:
+            self._pulsing.add(gpio)
+            self._board.write(gpio, pwm_duty_cycle / 100)
+        elif gpio in self._pulsing:
+            self._pulsing.remove(gpio)
         else:
-            self._board.write(chanlist, self.input(chanlist) if initial is None else bool(initial))
-
-    def output(self, channel: int, value: int) -> None:
-        self._require_output(channel)
-        self._board.write(channel, bool(value))
-
-    def input(self, channel: int) -> int:
-        if channel not in self._claims:
-            raise RuntimeError("the channel has not been set up")
-        return round(self._board.level(channel))
-
-    def PWM(self, channel: int, frequency: float) -> Pulses:  # noqa: N802
-        self._require_output(channel)
-        return Pulses(self._board, channel)
+            raise LgpioError("bad PWM micros")
 
     def end_process(self) -> None:
-        """What the kernel does when a program ends: pins are freed, and stay as they were."""
-        while self._claims:
-            self._claims.popitem()[1].close()
+        """What the kernel does when a program ends."""
+        for holder in (*self._leases.values(), *self._claims.values()):
+            holder.close()
 
-    def _claim(self, channel: int) -> None:
-        if not self._numbered:
-            raise RuntimeError("the numbering mode has not been set to BCM")
-        if channel not in self._claims:
-            try:
-                self._claims[channel] = self._board.claim(channel)
-            except BlockingIOError:
-                raise LgpioError("GPIO busy") from None
+    def _pull(self, gpio: int, flags: int) -> bool | None:
+        pulls = {self.SET_PULL_UP: True, self.SET_PULL_DOWN: False, self.SET_PULL_NONE: None}
+        return pulls.get(flags, self._board.pull(gpio))
 
-    def _require_output(self, channel: int) -> None:
-        if channel not in self._claims or not self._board.is_output(channel):
-            raise RuntimeError("the channel has not been set up as an output")
+    def _claim(self, handle: int, gpio: int) -> None:
+        if not CHIP_LABELS[handle].startswith("pinctrl"):
+            raise LgpioError("bad GPIO number")
+        self._pulsing.discard(gpio)
+        if gpio in self._claims:
+            return
+        try:
+            self._claims[gpio] = self._board.claim(gpio)
+        except BlockingIOError:
+            raise LgpioError("GPIO busy") from None
+        if self._pi.conditions.strict_gpiod:
+            self._leases[gpio] = self._board.lease(gpio)
+
+    def _require_claim(self, gpio: int) -> None:
+        if gpio not in self._claims:
+            raise LgpioError("GPIO not allocated")

@@ -90,23 +90,25 @@ class Sensor:
     def _draw(self, raw: Array, conditions: Conditions, weights: Floats, frame: Exposed) -> None:
         rows, columns = self._mode.height // 2, self._mode.width // 2
         lit = []
-        for placed in conditions.subjects:
+        for placed in reversed(conditions.subjects):
             subject, stack = _as_seen(self._folder, placed, conditions.rotation)
             left, top = columns // 2 + subject.left_px, rows // 2 + subject.top_px
             own = weights[np.clip(np.arange(top, top + len(stack)), 0, rows - 1)]
             sway = subject.sway_px * np.sin(frame.time_s * np.array([2.1, 1.3]))
-            lit.append(
-                ((own[:, None] @ stack).reshape(len(stack), -1, 3), np.add(sway, (left, top)))
-            )
-        first = np.min([corner for _, corner in lit], axis=0)
-        last = np.max([corner + picture.shape[1::-1] for picture, corner in lit], axis=0)
+            picture = (own[:, None] @ stack).reshape(len(stack), -1, 3)
+            lit.append((picture, stack[:, -1].reshape(picture.shape), np.add(sway, (left, top))))
+        first = np.min([corner for *_, corner in lit], axis=0)
+        last = np.max([corner + picture.shape[1::-1] for picture, _, corner in lit], axis=0)
         (left, top), (right, bottom) = np.clip([first, last + 1], 0, (columns, rows)).astype(int)
         for row in range(top, bottom, _BAND_ROWS) if left < right else ():
             wall = -weights[row : row + _BAND_ROWS, -1]
             lux_s = np.repeat(wall, 3 * (right - left)).reshape(len(wall), -1, 3)
-            for picture, corner in lit:
+            size = lux_s.shape[1::-1]
+            for nearness, (picture, coverage, corner) in enumerate(lit):
                 move = np.column_stack([np.eye(2), corner - (left, row)])
-                lux_s += cv2.warpAffine(picture, move, lux_s.shape[1::-1])
+                if nearness:  # take away whoever stands behind; the picture takes away the wall
+                    lux_s -= cv2.warpAffine(coverage, move, size) * (lux_s - wall[:, None, None])
+                lux_s += cv2.warpAffine(picture, move, size)
             band = raw[2 * row : 2 * (row + _BAND_ROWS), 2 * left : 2 * right]
             band[:] = self._digitise(lux_s, frame.gain)
 
@@ -139,7 +141,7 @@ def _noise_pool() -> Floats:
     return np.random.default_rng(0).standard_normal(1_000_000, np.float32)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def _as_seen(folder: Path, subject: Placed, rotation: int) -> tuple[Placed, Floats]:
     """The subject's place, and its light as (rows, layers, columns x RGB).
 
