@@ -54,7 +54,7 @@ def test_a_card_is_the_same_with_or_without_its_zeros_and_is_never_shown():
 @pytest.mark.parametrize(
     ("site", "person", "message"),
     [
-        ({"format": 2}, {}, "format"),
+        ({"format": 3}, {}, "format"),
         ({"time_zone": "Europe/Londn"}, {}, "'Europe/Londn' is unknown"),
         ({"time_zone": "Europe"}, {}, "'Europe' is unknown"),
         (

@@ -1,37 +1,45 @@
 """Who may enter, where and when. One roster serves every door of a site."""
 
+import math
 import secrets
+import struct
 from base64 import b64encode
 from binascii import a2b_base64
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-import numpy as np
 from pydantic import (
     AfterValidator,
     AwareDatetime,
     BeforeValidator,
     Field,
+    ValidationError,
     field_validator,
     model_validator,
 )
+from pydantic_core import from_json, to_json
 
 from shadegate.access.schedule import Span
 from shadegate.access.terms import Method, Pseudonym
-from shadegate.arrays import Array
 from shadegate.strict import DoorName, Strict
 
+if TYPE_CHECKING:
+    from shadegate.arrays import Array
+
 MAX_PEOPLE = 100_000
+_SITE_RECORDS = "revision", "rules_revision", "erased", "origins", "consent"
 
 
-def pack_template(embedding: Array) -> str:
-    return b64encode(np.asarray(embedding, "<f4").tobytes()).decode()
+def pack_template(embedding: "Array") -> str:
+    return b64encode(embedding.astype("<f4").tobytes()).decode()
 
 
-def unpack_template(template: str) -> Array:
+def unpack_template(template: str) -> "Array":
+    import numpy as np  # here, since it takes longer to load than a whole revocation takes
+
     return np.frombuffer(a2b_base64(template, strict_mode=True), "<f4")
 
 
@@ -46,7 +54,8 @@ def card_key(number: str) -> str:
 
 
 def _check_template(template: str) -> str:
-    if not np.isfinite(unpack_template(template)).all():
+    packed = a2b_base64(template, strict_mode=True)
+    if len(packed) % 4 or not math.isfinite(sum(struct.unpack(f"<{len(packed) // 4}f", packed))):
         raise ValueError("the template is damaged; enrol this person again")
     return template
 
@@ -111,7 +120,7 @@ class UnlockSchedule(Strict):
 class Rules(Strict):
     """The part of a roster that is not about one person."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     time_zone: Label = "UTC"
     holidays: frozenset[date] = frozenset()
     schedules: dict[Label, tuple[Span, ...]] = Field(default={})
@@ -141,6 +150,7 @@ class Rules(Strict):
 
 
 class Roster(Rules):
+    format: Literal[1, 2] = 2
     version: int = Field(ge=0, lt=2**53)
     issued: AwareDatetime | None = None
     lockdown: Label | None = None  # names the site's lockdown while it lasts; new for each one
@@ -149,6 +159,25 @@ class Roster(Rules):
     # Keyed hashes of erased ids, so that an old table cannot enrol those people again.
     erased: dict[Label, Revision] = Field(default={}, repr=False)
     people: tuple[Person, ...] = Field(default=(), max_length=MAX_PEOPLE)
+
+    @classmethod
+    def from_json(cls, content: str | bytes) -> Self:
+        """In either format. The first also held the site's own records, which no door needs."""
+        try:
+            return cls.model_validate_json(content)
+        except ValidationError as error:
+            if any(each["type"] != "extra_forbidden" for each in error.errors(include_input=False)):
+                raise
+        tables = from_json(content)
+        for table in (tables, *tables.get("people", ())):
+            for key in _SITE_RECORDS:
+                table.pop(key, None)
+        return cls.model_validate_json(to_json(tables))
+
+    def replaced(self, **changes: Any) -> "Roster":
+        """Unchecked, as `model_copy` is, but without this roster's cached indexes."""
+        fields: dict[str, Any] = {key: getattr(self, key) for key in Roster.model_fields} | changes
+        return Roster.model_construct(**fields)
 
     @property
     def revision(self) -> str | None:
@@ -180,7 +209,7 @@ class Roster(Rules):
     def holder_of(self, card_number: str) -> Person | None:
         return self._by_card.get(card_key(card_number))
 
-    def templates_for(self, model_id: str) -> dict[str, list[Array]]:
+    def templates_for(self, model_id: str) -> "dict[str, list[Array]]":
         """The revoked are included: left out, they could pass as someone who looks like them."""
         return {
             person.id: [unpack_template(template) for template in person.templates[model_id]]

@@ -13,7 +13,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pydantic import BaseModel, ValidationError
 
-from shadegate.access.roster import Card, Label, Roster, Template
+from shadegate.access import format_1
+from shadegate.access.roster import Card, Label, Person, Roster, Template
 from shadegate.errors import ShadegateError, describe_invalid
 from shadegate.strict import Strict, read_text, require_private
 
@@ -83,10 +84,14 @@ def enrolment_purpose(command_id: str) -> str:
 
 
 class Header(BaseModel):
+    """Release 0.1.0 passes over the last two keys. It reads the body, which is in format 1."""
+
     version: int
     revision: str | None
     sha256: str  # of the encrypted roster: a door knows its key, but cannot sign another
     keys: dict[str, str]  # the roster's one-time key, sealed for each reader
+    additions: str | None = None  # what format 1 cannot say, under the one-time key
+    records: str | None = None  # the site's own, which no door can open
 
 
 class SealedRoster(NamedTuple):
@@ -114,28 +119,59 @@ class SealedRoster(NamedTuple):
         return SecretKey(secret) if secret else None
 
     def open(self, reader: str, key: SecretKey) -> Roster:
-        one_time_key = self.key_for(reader, key)
-        if not (content := one_time_key and one_time_key.open("roster", self.body)):
-            raise RosterRefusedError(
-                "not_addressed", "it is not sealed for this door's name and key; check doors.toml"
-            )
+        body, additions = self.contents(reader, key)
         try:
-            return Roster.model_validate_json(content)
+            roster = Roster.from_json(body)
+            return _with_additions(roster, Roster.from_json(additions)) if additions else roster
         except ValidationError as error:
             raise RosterRefusedError("unusable", describe_invalid(error)) from error
 
+    def contents(self, reader: str, key: SecretKey) -> tuple[bytes, bytes | None]:
+        """The body and the additions, as JSON."""
+        one_time_key = self.key_for(reader, key)
+        if not (one_time_key and (body := one_time_key.open("roster", self.body))):
+            raise RosterRefusedError(
+                "not_addressed", "it is not sealed for this door's name and key; check doors.toml"
+            )
+        return body, one_time_key.open("additions", b64decode(self.header.additions or ""))
+
 
 def seal_roster(
-    roster: Roster, signing_key: Ed25519PrivateKey, readers: Mapping[str, SecretKey]
+    roster: Roster,
+    signing_key: Ed25519PrivateKey,
+    readers: Mapping[str, SecretKey],
+    sealed_records: bytes | None = None,
 ) -> bytes:
-    one_time_key = SecretKey(secrets.token_bytes(KEY_BYTES))
-    body = one_time_key.seal("roster", roster.model_dump_json().encode())
+    one_time_key, narrow = SecretKey(secrets.token_bytes(KEY_BYTES)), format_1.narrowed(roster)
+    body = one_time_key.seal("roster", format_1.as_json(narrow))
+    additions = one_time_key.seal(
+        "additions", _additions(roster, narrow).model_dump_json().encode()
+    )
     keys = {name: key.seal("roster key", one_time_key.secret) for name, key in readers.items()}
     header = Header(
         version=roster.version,
         revision=roster.revision,
         sha256=hashlib.sha256(body).hexdigest(),
         keys={name: b64encode(key).decode() for name, key in keys.items()},
+        additions=b64encode(additions).decode(),
+        records=b64encode(sealed_records).decode() if sealed_records else None,
     )
     signed = b"\n".join([MAGIC, header.model_dump_json().encode()])
     return b"\n".join([signed, b64encode(signing_key.sign(signed)), body])
+
+
+def _additions(roster: Roster, narrow: Roster) -> Roster:
+    """The rules, and the people whom format 1 changes. Templates are not sent twice."""
+    pairs = zip(roster.people, narrow.people, strict=True)
+    people = tuple(own.model_copy(update={"templates": {}}) for own, x in pairs if own is not x)
+    return roster.replaced(people=people, history=())
+
+
+def _with_additions(narrow: Roster, additions: Roster) -> Roster:
+    def whole(person: Person) -> Person:
+        if person.id not in additions.by_id:
+            return person
+        templates = {name: own for name, own in person.templates.items() if own != format_1.NOBODY}
+        return additions.by_id[person.id].model_copy(update={"templates": templates})
+
+    return additions.replaced(people=tuple(map(whole, narrow.people)), history=narrow.history)

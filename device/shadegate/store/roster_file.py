@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from shadegate.access.format_1 import as_json, narrowed
 from shadegate.access.roster import Roster
 from shadegate.errors import ShadegateError, describe_invalid
 from shadegate.strict import read_text, require_private
@@ -25,11 +26,16 @@ def read_roster_text(path: Path) -> str:
 
 def parse_roster(content: str, path: Path) -> Roster:
     try:
-        return Roster.model_validate_json(content)
+        return Roster.from_json(content)
     except ValidationError as error:
         raise ShadegateError(
             f"{path} is not a valid roster ({describe_invalid(error)}); mend or replace it"
         ) from error
+
+
+def as_format_1(roster: Roster) -> bytes:
+    """For a door that runs release 0.1.0, or may be rolled back to it."""
+    return as_json(narrowed(roster))
 
 
 def save_roster(path: Path, roster: Roster) -> None:

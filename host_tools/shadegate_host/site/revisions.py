@@ -21,7 +21,7 @@ class Merge(NamedTuple):
 
 
 def rules_of(roster: Rules) -> Rules:
-    return Rules(**{key: getattr(roster, key) for key in Rules.model_fields})
+    return Rules(**{key: getattr(roster, key) for key in Rules.model_fields if key != "format"})
 
 
 def revised(
