@@ -1,8 +1,9 @@
 import io
+import struct
 
 import numpy as np
 import pytest
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, PngImagePlugin
 
 from shadegate_host.photos.photo import Photo
 from shadegate_host.photos.portraits import PortraitReader
@@ -25,7 +26,8 @@ STORED = {
 
 
 def saved(image, kind="JPEG", **options):
-    image.save(file := io.BytesIO(), kind, quality=92, **options)
+    quality = {} if kind == "TIFF" else {"quality": 92}
+    image.save(file := io.BytesIO(), kind, **quality, **options)
     return file.getvalue()
 
 
@@ -40,7 +42,7 @@ def distance(reader):
     return lambda content: np.linalg.norm(reader.embed(content) - plain)
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "HEIF", "PNG", "WEBP"])
+@pytest.mark.parametrize("kind", ["JPEG", "HEIF", "PNG", "WEBP", "TIFF"])
 @pytest.mark.parametrize("orientation", STORED)
 def test_every_exif_orientation_gives_the_upright_pixels(kind, orientation):
     small = PORTRAIT.resize((96, 128))
@@ -59,6 +61,29 @@ def test_every_exif_orientation_gives_the_upright_pixels(kind, orientation):
 def test_other_formats_give_the_same_face(distance, mode, kind):
     PORTRAIT.convert(mode).save(file := io.BytesIO(), kind)
     assert distance(file.getvalue()) < SAME_PHOTO
+
+
+@pytest.mark.parametrize(
+    ("kind", "count", "resolution"), [(10, 1, struct.pack("<2l", -300, 1)), (2, 8, b"300 dpi\0")]
+)
+def test_a_tag_of_the_wrong_type_does_not_spoil_a_photo(kind, count, resolution):
+    tags = struct.pack("<HHLL", 0x0112, 3, 1, 6) + struct.pack("<HHLL", 0x011B, kind, count, 38)
+    exif = b"Exif\0\0II*\0" + struct.pack("<LH", 8, 2) + tags + bytes(4) + resolution
+    pixels = Photo(saved(PORTRAIT.transpose(STORED[6]), exif=exif)).at_least(800)
+    assert np.abs(pixels - np.asarray(PORTRAIT, float)).mean() < 4
+
+
+def test_an_editors_long_history_does_not_spoil_a_png():
+    (notes := PngImagePlugin.PngInfo()).add_itxt("XML:com.adobe.xmp", "<li/>" * 10**6, zip=True)
+    assert np.array_equal(Photo(saved(PORTRAIT, "PNG", pnginfo=notes)).at_least(800), PORTRAIT)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(progressive):
+    whole = saved(PORTRAIT, progressive=progressive)
+    assert np.array_equal(Photo(whole[:-2]).at_least(800), Photo(whole).at_least(800))
+    with pytest.raises(RefusedError, match="is damaged"):
+        Photo(whole[: len(whole) * 3 // 4]).at_least(800)
 
 
 def test_sixteen_bit_grey_is_not_clipped(reader):

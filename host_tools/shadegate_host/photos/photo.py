@@ -3,9 +3,10 @@
 import io
 import math
 import warnings
+from contextlib import suppress
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, PngImagePlugin
 from pillow_heif import register_heif_opener
 
 from shadegate.arrays import Array
@@ -17,7 +18,20 @@ MAX_ASPECT = 20
 FORMATS = "JPEG", "HEIF", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM"
 SUFFIXES = {f".{name.lower()}" for name in (*FORMATS, "jpg", "heic", "tif", "jfif", "pgm")}
 
+# What sets a picture upright, for each value of the EXIF tag.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+
 register_heif_opener()
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # editors leave long histories
 Image.MAX_IMAGE_PIXELS = None  # the limit here is MAX_PIXELS
 warnings.filterwarnings("ignore", module="PIL")  # about metadata that is not used
 
@@ -25,7 +39,7 @@ warnings.filterwarnings("ignore", module="PIL")  # about metadata that is not us
 class Photo:
     def __init__(self, content: bytes) -> None:
         self._content, self._pixels = content, np.empty((0, 0, 3), np.uint8)
-        width, height = self._open().size
+        width, height = _open(content).size
         self.long_px = max(width, height)
         if width * height > MAX_PIXELS or self.long_px > MAX_ASPECT * min(width, height):
             raise _unreadable(f"is {width} by {height} pixels; crop it or scale it down")
@@ -33,23 +47,42 @@ class Photo:
     def at_least(self, long_px: float) -> Array:
         """With its long side this long or longer, as far as the photo has the pixels."""
         if max(self._pixels.shape[:2]) < min(long_px, self.long_px):
-            image, scale = self._open(), min(long_px / self.long_px, 1)
             try:
-                # A JPEG decodes several times faster at a half, a quarter or an eighth.
-                image.draft(
-                    "RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale))
-                )
-                ImageOps.exif_transpose(image, in_place=True)
-                self._pixels = _rgb(image)
+                self._pixels = _decode(self._content, min(long_px / self.long_px, 1))
             except Exception as error:  # each format's decoder has errors of its own
                 raise _unreadable(f"is damaged ({str(error).strip()}); copy it again") from error
         return self._pixels
 
-    def _open(self) -> Image.Image:
-        try:
-            return Image.open(io.BytesIO(self._content), formats=FORMATS)
-        except Exception as error:
-            raise _unreadable("is not a picture, or is damaged; save it as JPEG or PNG") from error
+
+def _open(content: bytes) -> Image.Image:
+    try:
+        return Image.open(io.BytesIO(content), formats=FORMATS)
+    except Exception as error:
+        raise _unreadable("is not a picture, or is damaged; save it as JPEG or PNG") from error
+
+
+def _decode(content: bytes, scale: float) -> Array:
+    try:
+        return _pixels(content, scale)
+    except OSError:
+        if not content.startswith(_JPEG_START):
+            raise
+        # Some cameras leave out the end marker. If no pixel is missing, other data changes none.
+        pixels = _pixels(content + _JPEG_END, scale)
+        if not np.array_equal(pixels, _pixels(content + bytes(range(255)) + _JPEG_END, scale)):
+            raise
+        return pixels
+
+
+def _pixels(content: bytes, scale: float) -> Array:
+    image = _open(content)
+    # A JPEG decodes several times faster at a half, a quarter or an eighth.
+    image.draft("RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale)))
+    image.load()
+    # Not ImageOps.exif_transpose, which writes all the tags out again and fails on odd ones.
+    with suppress(Exception):  # no tag, or none that can be read
+        image = image.transpose(_TURNS[image.getexif()[ExifTags.Base.Orientation]])
+    return _rgb(image)
 
 
 def _rgb(image: Image.Image) -> Array:
