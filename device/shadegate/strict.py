@@ -19,6 +19,10 @@ from pydantic import (
 from shadegate.errors import ShadegateError, describe_invalid
 
 MAX_TOML_BYTES = 2**20
+MAX_KEY_PARTS = 16  # tomllib's time and memory grow with the square of this
+
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{MAX_KEY_PARTS}}}")
 
 _Tables = TypeVar("_Tables", bound=BaseModel)
 
@@ -88,10 +92,18 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise ShadegateError(f"{path} is not UTF-8 text; save it again as UTF-8") from error
 
 
+def read_toml_text(path: Path) -> str:
+    text = read_text(path, MAX_TOML_BYTES)
+    if deep := _DEEP_KEY.search(text):
+        line = text.count("\n", 0, deep.start()) + 1
+        raise ShadegateError(f"{path}: line {line} has over {MAX_KEY_PARTS} dotted parts; mend it")
+    return text
+
+
 def load_toml(path: Path, model: type[_Tables], manual: str) -> _Tables:
     """`manual` is the page that a message about a bad key points to."""
     try:
-        tables = tomllib.loads(read_text(path, MAX_TOML_BYTES))
+        tables = tomllib.loads(read_toml_text(path))
         # By way of JSON, in which strict validation takes a list as a tuple and a text as a path.
         text = json.dumps(tables, default=str)
         return model.model_validate_json(text, context={"folder": path.absolute().parent})
