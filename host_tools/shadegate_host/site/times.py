@@ -5,17 +5,12 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Literal
 
 from shadegate.errors import ShadegateError
-from shadegate_host.site.days import possible_days
+from shadegate_host.site.days import possible_days, split_clock
 
 _EXAMPLES = "2027-01-31 08:30, 31 Jan 2027 8:30pm, yesterday, monday 9am, or 17:45"
 _YEARS = range(1970, 3000)
 _NEAR_DAYS = {"": 0, "today": 0, "yesterday": -1, "tomorrow": 1}
 _WEEKDAYS = "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"
-_CLOCK = re.compile(
-    r"(?:^|[ ,]+(?:at )?|(?<=\d)t)"
-    r"(?P<clock>\d\d?[:.]\d\d(?::\d\d(?:\.\d+)?)?|\d\d?(?= ?[ap]m))"
-    r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|[+-]\d\d(?::?\d\d)?)?$"
-)
 
 # What a day without a time stands for: its first moment, the one after its last, or a mistake.
 Edge = Literal["start", "end"] | None
@@ -26,11 +21,11 @@ def read_time(text: str, now: datetime, edge: Edge = None) -> datetime:
     words = " ".join(text.lower().split())
     if words == "now":
         return now.astimezone(UTC)
-    match = _CLOCK.search(words)
     try:
-        day = _day(words[: match.start()] if match else words or "?", now.date(), ahead=not edge)
-        if match:
-            return _in_zone(datetime.combine(day, _clock(match)), now.tzinfo)
+        day_text, clock = split_clock(words or "?")
+        day = _day(day_text, now.date(), ahead=not edge)
+        if clock:
+            return _in_zone(datetime.combine(day, clock), now.tzinfo)
         if not edge:
             raise ValueError("it has no time of day")
     except ValueError as error:
@@ -56,16 +51,6 @@ def _calendar_day(text: str) -> date:
     if not readings or readings[0].year not in _YEARS:
         raise ValueError("it names no day with a four-digit year from 1970 on")
     return readings[0]
-
-
-def _clock(match: re.Match[str]) -> time:
-    hour, minute, rest = re.findall(r"^(\d+)[:.]?(\d*)(.*)", match["clock"])[0]
-    if match["half"]:
-        if not 1 <= int(hour) <= 12:
-            raise ValueError(f"there is no {hour}{match['half']}")
-        hour = int(hour) % 12 + (12 if match["half"] == "pm" else 0)
-    offset = {"z": "Z", "utc": "Z", None: ""}.get(match["offset"], match["offset"])
-    return time.fromisoformat(f"{hour:0>2}:{minute or '00'}{rest}{offset}")
 
 
 def _in_zone(typed: datetime, zone: tzinfo | None) -> datetime:
