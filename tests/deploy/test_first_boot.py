@@ -1,5 +1,6 @@
 import json
 import subprocess
+import sys
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -56,6 +57,26 @@ def test_trixie_gets_cloud_init_with_a_key_and_no_password(card):
     instance = (card / "meta-data").read_text().split()[1]
     assert (card / "cmdline.txt").read_text() == f"{CMDLINE} ds=nocloud;i={instance}\n"
     assert not (card / "firstrun.sh").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's usermod")
+@pytest.mark.parametrize("has_cloud_init", [False, True])
+def test_a_user_who_came_without_a_shell_gets_one_and_sudo(card, tmp_path, has_cloud_init):
+    if has_cloud_init:
+        (card / "meta-data").touch()
+    assert prepare(card, "pi@front.local") == 0
+    if has_cloud_init:
+        lines = json.loads((card / "user-data").read_text().partition("\n")[2])["runcmd"]
+    else:
+        lines = (card / "firstrun.sh").read_text().partition("userconf pi")[2].splitlines()
+    (tmp_path / "etc/sudoers.d").mkdir(parents=True)
+    (tmp_path / "etc/passwd").write_text("pi:x:1000:1000::/home/pi:/usr/sbin/nologin\n")
+    script = "\n".join(line for line in lines if "usermod" in line or "sudoers" in line)
+    script = script.replace("/etc/", "etc/").replace("usermod", f"/usr/sbin/usermod -P {tmp_path}")
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
+    assert (tmp_path / "etc/passwd").read_text().endswith(":/bin/bash\n")
+    (rule,) = (tmp_path / "etc/sudoers.d").iterdir()
+    assert rule.read_text() == "pi ALL=(ALL) NOPASSWD: ALL\n"
 
 
 @pytest.mark.parametrize(

@@ -26,13 +26,17 @@ _RUN_ONCE = [
     "systemd.run_success_action=reboot",
     "systemd.unit=kernel-command-line.target",
 ]
+# Some images come with a user pi who has no shell, and leave a user who exists as they are.
+_LET_IN = """\
+usermod --shell /bin/bash {user}
+echo '{user} ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/020_shadegate-deploy
+chmod 440 /etc/sudoers.d/020_shadegate-deploy"""
 _SCRIPT = """\
 #!/bin/sh
 /usr/lib/raspberrypi-sys-mods/imager_custom set_hostname {hostname}
 /usr/lib/raspberrypi-sys-mods/imager_custom enable_ssh -k {keys}
 /usr/lib/userconf-pi/userconf {user} ''
-echo '{user} ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/020_shadegate-deploy
-chmod 440 /etc/sudoers.d/020_shadegate-deploy
+{let_in}
 rm -f /boot/firstrun.sh
 sed -i 's| systemd\\.[^ ]*||g' /boot/cmdline.txt
 exit 0
@@ -90,8 +94,8 @@ def _check(account: Account) -> None:
 
 
 def _script(account: Account) -> tuple[dict[str, str], list[str]]:
-    keys = shlex.join(account.keys)
-    script = _SCRIPT.format(hostname=account.hostname, user=account.user, keys=keys)
+    keys, let_in = shlex.join(account.keys), _LET_IN.format(user=account.user)
+    script = _SCRIPT.format(hostname=account.hostname, user=account.user, keys=keys, let_in=let_in)
     return {"firstrun.sh": script}, _RUN_ONCE
 
 
@@ -109,7 +113,7 @@ def _cloud_init(account: Account) -> tuple[dict[str, str], list[str]]:
         "manage_etc_hosts": True,
         "users": [user],
         "ssh_pwauth": False,
-        "runcmd": [["systemctl", "enable", "--now", "ssh"]],
+        "runcmd": [*_LET_IN.format(user=account.user).splitlines(), "systemctl enable --now ssh"],
     }
     instance = f"shadegate-{secrets.token_hex(8)}"
     files = {
