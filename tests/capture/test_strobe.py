@@ -8,6 +8,7 @@ from shadegate.capture.challenge import CHALLENGES, PLAIN_FLASH
 from shadegate.capture.strobe import FramesLostError, take_burst
 from shadegate.hardware.ring import Ring, RingSettings
 from shadegate.segments import SEGMENTS
+from support.libcamera_stand_in import real_picamera2
 from support.optics import INDOORS, card_region, open_camera, show_card, stripe_levels
 
 CHALLENGE = CHALLENGES[700]
@@ -49,6 +50,15 @@ def test_every_row_of_every_frame_saw_the_pattern_it_is_labelled_with(
         expected = [0.51 * (segment in frame.lit) for segment in SEGMENTS]
         assert np.abs(stripe_levels(frame.pixels) - expected).max() < 0.025
     assert_dark(pi)
+
+
+def test_a_burst_through_the_real_picamera2_is_labelled_rightly(pi):
+    pi.change(room_lux=0, segment_lux=300)
+    with real_picamera2(pi):
+        burst = flash(pi, Ring(RingSettings(max_on_s=3.0)))
+    for frame, lit in zip(burst.frames, CHALLENGE, strict=True):
+        expected = [0.51 * (segment in lit) for segment in SEGMENTS]
+        assert np.abs(stripe_levels(frame.pixels) - expected).max() < 0.025
 
 
 def test_a_plain_ring_flashes_whole_between_two_unlit_frames(pi):

@@ -1,14 +1,28 @@
+import gc
+import os
 import sys
 
 import numpy as np
 import pytest
 
 from shadegate.errors import ShadegateError
-from shadegate.hardware.camera import CameraLostError
+from shadegate.hardware.camera import MAX_CONTROL_LAG_FRAMES, CameraLostError
 from shadegate.hardware.camera_raw import Levels, RawLayout, Region
+from support import libcamera_stand_in
 from support.optics import INDOORS, card_region, open_camera, show_card
 
 NEUTRAL = Levels(black=4096, red_gain=1.0, blue_gain=1.0)
+
+
+@pytest.fixture
+def real_picamera2(pi):
+    with libcamera_stand_in.real_picamera2(pi):
+        yield pi
+
+
+@pytest.fixture(params=["pi", "real_picamera2"])
+def either(request):
+    return request.getfixturevalue(request.param)
 
 
 def mosaic(picture, order, bits):
@@ -60,15 +74,15 @@ def test_formats_that_are_not_plain_bayer_are_refused(name):
 
 
 @pytest.mark.parametrize(("pi_model", "size"), [(4, None), (5, None), (5, (1536, 864))])
-def test_pixels_are_proportional_to_the_light_on_either_pi(pi, pi_model, size):
-    pi.change(pi_model=pi_model, room_lux=240)
-    show_card(pi, colour=(0.8, 0.4, 0.1))
+def test_pixels_are_proportional_to_the_light_on_either_pi(either, pi_model, size):
+    either.change(pi_model=pi_model, room_lux=240)
+    show_card(either, colour=(0.8, 0.4, 0.1))
     with open_camera(sensor_size=size) as camera, camera.shot() as shot:
         pixels = shot.develop(card_region(camera.view))
     np.testing.assert_allclose(pixels.mean(axis=(0, 1)) / 65535, [0.64, 0.32, 0.08], rtol=0.04)
 
 
-def test_a_new_exposure_arrives_late_and_each_shot_tells_its_own(pi):
+def test_a_new_exposure_arrives_late_and_each_shot_tells_its_own(either):
     with open_camera() as camera:
         with camera.shot() as first:
             camera.expose(INDOORS._replace(gain=2.0))
@@ -80,25 +94,51 @@ def test_a_new_exposure_arrives_late_and_each_shot_tells_its_own(pi):
     assert shot.time_s - first.time_s >= 9 * INDOORS.period_s
 
 
-def test_a_stalled_camera_is_noticed_and_works_once_reopened(pi):
+def test_a_control_that_picamera2_drops_is_sent_again(real_picamera2, monkeypatch):
+    wanted, set_control = [INDOORS._replace(gain=8.0)], libcamera_stand_in.Request.set_control
+
+    def while_a_request_is_built(*call):
+        if wanted:
+            camera.expose(wanted.pop())
+        set_control(*call)
+
     with open_camera() as camera:
-        pi.change(camera="stalled")
+        monkeypatch.setattr(libcamera_stand_in.Request, "set_control", while_a_request_is_built)
+        camera.expose(INDOORS._replace(gain=2.0))
+        for _ in range(MAX_CONTROL_LAG_FRAMES + 1):
+            with camera.shot() as shot:
+                pass
+    assert shot.exposure.gain == 8
+
+
+def test_a_stalled_camera_is_noticed_and_works_once_reopened(either):
+    with open_camera() as camera:
+        either.change(camera="stalled")
         with pytest.raises(CameraLostError), camera.shot():
             pass
-    pi.change(camera="working")
+    either.change(camera="working")
     with open_camera() as camera, camera.shot() as shot:
         assert shot.develop(camera.view, step=8).any()
 
 
-def test_a_missing_camera_names_the_cable(pi):
-    pi.change(camera="missing")
-    with pytest.raises(ShadegateError, match=r"camera 0 was not found.*cable"), open_camera():
-        pass
+def refusals_leak_nothing(words):
+    counts = []
+    for _ in range(3):
+        with pytest.raises(ShadegateError, match=words), open_camera():
+            pass
+        gc.collect()
+        counts.append(len(os.listdir("/dev/fd")))  # noqa: PTH208
+    return counts[-1] <= counts[0]
 
 
-def test_a_camera_in_use_is_named(pi):
-    with open_camera(), pytest.raises(ShadegateError, match="stop the program"), open_camera():
-        pass
+def test_a_missing_camera_names_the_cable_however_often_it_is_tried(either):
+    either.change(camera="missing")
+    assert refusals_leak_nothing("camera 0 was not found.*cable")
+
+
+def test_a_camera_in_use_is_named_however_often_it_is_tried(either):
+    with either.board.claim("camera"):
+        assert refusals_leak_nothing("stop the program")
 
 
 def test_a_missing_library_names_the_package(monkeypatch):

@@ -1,4 +1,4 @@
-"""The stand-ins, and so every call made on them, against the real packages' source."""
+"""The stand-ins for lgpio and spidev against the real packages' source."""
 
 import ast
 import inspect
@@ -8,16 +8,12 @@ import zipfile
 from functools import cache
 from pathlib import Path
 
-import pytest
-
-import shadegate.hardware.camera
 import shadegate.hardware.ring_ws2812
-from shadegate_host.virtual import camera, gpio, spi
-from support.optics import open_camera
+from shadegate_host.virtual import gpio, spi
 from support.real_packages import package_file
 
 # Members that serve the virtual Pi itself.
-OURS = {"end_process", "metadata", "read_out", "released"}
+OURS = {"end_process"}
 
 
 @cache
@@ -25,11 +21,8 @@ def wheel(package):
     return zipfile.ZipFile(package_file(package))
 
 
-def definitions(file, class_name=None):
-    """The last of each name, since overloads come before the function itself."""
-    tree = ast.parse(wheel(re.split("[/.]", file)[0]).read(file))
-    if class_name:
-        (tree,) = (node for node in tree.body if getattr(node, "name", None) == class_name)
+def definitions(file):
+    tree = ast.parse(wheel(file.removesuffix(".py")).read(file))
     return {node.name: node for node in tree.body if hasattr(node, "name")}
 
 
@@ -50,25 +43,6 @@ def public_members(stand_in):
     return {name: value for name, value in members.items() if name not in OURS}
 
 
-@pytest.mark.parametrize(
-    ("stand_in", "file", "class_name", "constructed"),
-    [
-        (camera.Picamera2, "picamera2/picamera2.py", "Picamera2", True),
-        (camera.CompletedRequest, "picamera2/request.py", "CompletedRequest", False),
-        (camera.MappedArray, "picamera2/request.py", "MappedArray", True),
-    ],
-)
-def test_a_class_offers_only_what_the_real_one_does(stand_in, file, class_name, constructed):
-    real = definitions(file, class_name)
-    members = public_members(stand_in) | ({"__init__": stand_in.__init__} if constructed else {})
-    assert members
-    for name, member in members.items():
-        is_property = any(ast.unparse(line) == "property" for line in real[name].decorator_list)
-        assert isinstance(member, property) == is_property, name
-        if not is_property:
-            assert_accepts_no_more(member, real[name])
-
-
 def test_the_gpio_module_offers_only_what_lgpio_does():
     real, source = definitions("lgpio.py"), wheel("lgpio").read("lgpio.py").decode()
     for name, member in public_members(gpio.Lgpio).items():
@@ -78,38 +52,6 @@ def test_the_gpio_module_offers_only_what_lgpio_does():
             assert_accepts_no_more(member, real[name])
         else:
             assert re.search(rf"^{name} = {member}$", source, re.MULTILINE), name
-
-
-def test_the_driver_uses_only_attributes_that_the_real_classes_have():
-    source = Path(shadegate.hardware.camera.__file__).read_text()
-    exported = wheel("picamera2").read("picamera2/__init__.py").decode()
-    for pattern, real in [
-        (r"_device\.(\w+)", definitions("picamera2/picamera2.py", "Picamera2")),
-        (r"request\.(\w+)", definitions("picamera2/request.py", "CompletedRequest")),
-        (r"mapped\.(\w+)", definitions("picamera2/request.py", "MappedArray")),
-        (r"picamera2\.(\w+)\(", re.findall(r"\w+", exported)),
-    ]:
-        used = set(re.findall(pattern, source))
-        assert used
-        assert used <= set(real)
-
-
-def test_the_driver_asks_for_streams_that_picamera2_knows(pi, monkeypatch):
-    asked = []
-    configure = camera.Picamera2.configure
-    monkeypatch.setattr(
-        camera.Picamera2, "configure", lambda *call: (asked.append(call[1]), configure(*call))
-    )
-    with open_camera():
-        (configuration,) = asked
-    real = definitions("picamera2/picamera2.py", "Picamera2")
-    formats = wheel("picamera2").read("picamera2/formats.py").decode()
-    for stream in (configuration["main"], configuration["raw"]):
-        assert f'"{stream["format"]}"' in formats
-        assert all(repr(key) in ast.unparse(real["_make_initial_stream_config"]) for key in stream)
-    assert all(
-        repr(key) in ast.unparse(real["check_camera_config"]) for key in configuration["sensor"]
-    )
 
 
 def test_the_spi_stand_in_offers_only_what_spidev_does():

@@ -1,6 +1,7 @@
 """The camera, through picamera2: raw frames at a locked exposure, each with its exact times."""
 
 import math
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from shadegate.hardware.camera_settings import CameraSettings
 
 STALL_S = 1.0
 MAX_CONTROL_LAG_FRAMES = 16
+ROUNDING = 0.03  # how far a sensor may be from the exposure that it was given
 FOCUS_M = 0.55
 # Each sensor's binned mode with the full view, and its bits.
 SENSOR_MODES = {
@@ -91,6 +93,7 @@ class Camera:
 
     def expose(self, exposure: Exposure) -> None:
         """It takes effect about ten frames later; each shot tells what it was taken with."""
+        self._asked = exposure
         period_us = round(exposure.period_s * 1e6)
         self._device.set_controls(
             {
@@ -112,7 +115,11 @@ class Camera:
         except TimeoutError:
             raise CameraLostError(f"no frame came for {STALL_S:g} s") from None
         try:
-            yield self._describe(request, delivered_s=time.monotonic())
+            shot = self._describe(request, delivered_s=time.monotonic())
+            # picamera2 loses a control that is set while it builds a request.
+            if not shot.exposure.matches(self._asked, ROUNDING):
+                self.expose(self._asked)
+            yield shot
         finally:
             request.release()
 
@@ -187,17 +194,22 @@ def _import_picamera2() -> Any:
 
 
 def _open_device(picamera2: Any, number: int) -> Any:
-    try:
-        return picamera2.Picamera2(number)
-    except IndexError:
+    # Asked first, since the error for a missing camera differs from one release to the next.
+    if number >= len(picamera2.Picamera2.global_camera_info()):
         raise ShadegateError(
             f"camera {number} was not found; check its ribbon cable, that `rpicam-hello "
             "--list-cameras` shows it, and that this user is in the group video"
-        ) from None
-    except RuntimeError as error:
+        )
+    device = picamera2.Picamera2.__new__(picamera2.Picamera2)
+    try:
+        device.__init__(number)
+    except (RuntimeError, OSError) as error:
+        if hasattr(device, "notifyme_w") and not device.is_open:
+            os.close(device.notifyme_w)  # picamera2 leaves it open, and a door retries for ever
         raise ShadegateError(
             f"camera {number} cannot be opened ({error}); stop the program that is using it"
         ) from error
+    return device
 
 
 def choose_mode(model: str, settings: CameraSettings) -> tuple[tuple[int, int], int]:

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from shadegate.arrays import Array
 from shadegate_host.virtual import sensor
@@ -68,14 +68,18 @@ class MappedArray:
 
 
 class Picamera2:
-    def __init__(self, pi: VirtualPi, camera_num: int = 0) -> None:
-        if camera_num or pi.conditions.camera == "missing":
-            raise IndexError("list index out of range")  # all that picamera2 itself says
+    pi: ClassVar[VirtualPi]  # set by `camera_class`
+
+    @classmethod
+    def global_camera_info(cls) -> list[Settings]:
+        return [] if cls.pi.conditions.camera == "missing" else [{"Num": 0}]
+
+    def __init__(self, camera_num: int = 0) -> None:
+        pi = self.pi
         try:
             self._claim = pi.board.claim("camera")
         except BlockingIOError as error:
-            raise RuntimeError("the camera is in use") from error
-        self._pi = pi
+            raise RuntimeError("Camera __init__ sequence did not complete.") from error
         self._chance = random.Random(0)
         self.camera_properties = {"Model": "imx708_noir" if pi.conditions.infrared else "imx708"}
         self._mode = MODES[0]
@@ -105,8 +109,8 @@ class Picamera2:
             raise RuntimeError("the camera is running")
         width, _ = camera_config["sensor"]["output_size"]
         self._mode = min(MODES, key=lambda mode: abs(mode.width - width))
-        pi_model = self._pi.conditions.pi_model
-        self._sensor = Sensor(self._pi.folder, self._pi.board, self._mode, self._pi.conditions)
+        pi_model = self.pi.conditions.pi_model
+        self._sensor = Sensor(self.pi.folder, self.pi.board, self._mode, self.pi.conditions)
         granted = {
             "format": self._sensor.format,
             "size": self._mode[:2],
@@ -189,7 +193,7 @@ class Picamera2:
 
         A caller that was waiting gets the first, however late it wakes, as picamera2's jobs do.
         """
-        self._conditions = self._pi.conditions
+        self._conditions = self.pi.conditions
         # A stall lasts until the camera is opened again.
         self._stalled |= self._conditions.camera != "working" or not self._started
         starved = len(self._held) >= self._configuration["buffer_count"]
@@ -234,3 +238,7 @@ class Picamera2:
             CompletedRequest(metadata, lambda: self._sensor.read_out(frame, conditions))
         )
         return self._held[-1]
+
+
+def camera_class(pi: VirtualPi) -> type[Picamera2]:
+    return type("Picamera2", (Picamera2,), {"pi": pi})

@@ -17,7 +17,7 @@ import numpy as np
 
 from shadegate.hardware import system_clock
 from shadegate_host.virtual.board import Board
-from shadegate_host.virtual.camera import MappedArray, Picamera2
+from shadegate_host.virtual.camera import MappedArray, camera_class
 from shadegate_host.virtual.card_reader import InputDevice, UsbReader
 from shadegate_host.virtual.conditions import Conditions, Placed
 from shadegate_host.virtual.gpio import Lgpio
@@ -80,7 +80,7 @@ class VirtualPi:
     def installed(self) -> Iterator[None]:
         """Let this process import the stand-ins for the Pi's modules."""
         gpio = Lgpio(self)
-        picamera2 = SimpleNamespace(Picamera2=partial(Picamera2, self), MappedArray=MappedArray)
+        picamera2 = SimpleNamespace(Picamera2=camera_class(self), MappedArray=MappedArray)
         buses: list[BinaryIO] = []
         modules: dict[str, Any] = {
             "evdev": SimpleNamespace(InputDevice=InputDevice),
