@@ -1,9 +1,14 @@
+import os
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from shadegate.doctor.card_reader import check_card_reader
 from shadegate.doctor.lock import check_inputs
+from shadegate.hardware.card_reader import CardSettings
 from shadegate.hardware.switches import InputSettings, SwitchSettings
 from support.broker import eventually
 
@@ -89,3 +94,30 @@ def test_a_switch_that_never_changes_or_cannot_be_claimed_is_named(pi, monkeypat
         ("pass", "exit_button (GPIO6) changed "),
         ("fail", "tamper (GPIO12) never change"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("typed", "status", "words"),
+    [("0C0159", "pass", "12:345"), ("0Q0159", "warn", "US keyboard"), (None, "fail", "no card")],
+)
+def test_the_card_reader_is_tried_and_the_number_stays_out_of_the_report(pi, typed, status, words):
+    settings = CardSettings(device=pi.card_reader.device, format="hexadecimal")
+    with ThreadPoolExecutor() as thread:
+        checking = thread.submit(check_card_reader, settings, watch_s=20 if typed else 0.1)
+        if typed:
+            eventually(lambda: pi.card_reader.is_open)
+            pi.card_reader.present(typed, ending="nothing")
+    finding = checking.result()
+    assert finding.status == status and words in finding.for_reading()
+    assert "345" not in str(finding.public()) and "159" not in str(finding.public())
+
+
+def test_an_unplugged_reader_is_named_and_the_report_is_saved_from_any_folder(doctor, tmp_path):
+    doctor.settings["cards.device"] = str(doctor.pi.card_reader.device)
+    doctor.pi.card_reader.unplug()
+    command = [word for word in doctor.command(*LOCK) if "report" not in Path(word).name]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    done = subprocess.run(command, cwd="/proc", env=environment, capture_output=True, text=True)
+    (report,) = tmp_path.glob("shadegate-*/shadegate-doctor.json")
+    assert done.returncode == 1 and str(report) in done.stderr
+    assert "check its cable" in report.read_text()

@@ -37,8 +37,8 @@ def examine(pi, model_folder):
 def test_miswired_segments_get_their_true_pins(examine, shown, wiring):
     finding = examine(shown, ring_pins=wiring)
     assert finding.status == "fail"
-    mended = {key.removeprefix("ring."): pin for key, pin in finding.settings.items()}
-    assert RingSettings(**mended).pins == wiring
+    corrected = {key.removeprefix("ring."): pin for key, pin in finding.settings.items()}
+    assert RingSettings(**corrected).pins == wiring
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import argparse
 import json
 import logging
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -11,8 +12,9 @@ from pathlib import Path
 from shadegate.config import Config, load_config
 from shadegate.dispatch import add_config_argument, end_gently_on_signals
 from shadegate.doctor.broker import check_broker
+from shadegate.doctor.card_reader import check_card_reader
 from shadegate.doctor.findings import Finding, report
-from shadegate.doctor.lock import check_inputs, check_relay, hold_lock
+from shadegate.doctor.lock import check_inputs, check_relay, claim_lock
 from shadegate.doctor.optics import check_optics
 from shadegate.doctor.system import check_clock, check_permissions, check_versions
 from shadegate.errors import ShadegateError
@@ -22,6 +24,7 @@ log = logging.getLogger(__name__)
 
 PARTS = ("system", "broker", "lock", "camera")
 WATCH_INPUTS_S = 60.0
+USUAL_REPORT = Path("shadegate-doctor.json")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--report",
         type=Path,
-        default=Path("shadegate-doctor.json"),
+        default=USUAL_REPORT,
         metavar="FILE",
         help="where to save the report (default: %(default)s)",
     )
@@ -44,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--pulse-relay", action="store_true", help="UNLOCK THE DOOR once, for lock.pulse_s"
     )
     parser.add_argument(
-        "--watch-inputs", action="store_true", help="wait up to a minute for each switch to change"
+        "--watch-inputs", action="store_true", help="wait for each switch to change, and for a card"
     )
 
 
@@ -57,23 +60,25 @@ def run(arguments: argparse.Namespace) -> int:
     end_gently_on_signals()
     findings = []
     with ExitStack() as stack:
-        for finding in _examine(config, arguments, stack):
+        for finding in _run_checks(config, arguments, stack):
             findings.append(finding)
             print(finding.for_reading(), file=sys.stderr)
             if not sys.stdout.isatty():
                 print(json.dumps(finding.public()), flush=True)
-    _save(report(config, findings), arguments.report)
+    path = _save(report(config, findings), arguments.report)
     failures = sum(finding.status == "fail" for finding in findings)
-    log.info("%d of %d failed; the report is %s", failures, len(findings), arguments.report)
+    log.info("%d of %d failed; the report is %s", failures, len(findings), path)
     return 1 if failures else 0
 
 
-def _examine(config: Config, arguments: argparse.Namespace, stack: ExitStack) -> Iterator[Finding]:
+def _run_checks(
+    config: Config, arguments: argparse.Namespace, stack: ExitStack
+) -> Iterator[Finding]:
     parts, lock = arguments.only, None
     # A broker that names clients by their certificate would drop a running door for our sake.
     if set(parts) != {"system"}:
         try:
-            lock = stack.enter_context(closing(hold_lock(config)))
+            lock = stack.enter_context(closing(claim_lock(config)))
         except PinBusyError:
             raise
         except ShadegateError as error:
@@ -86,13 +91,20 @@ def _examine(config: Config, arguments: argparse.Namespace, stack: ExitStack) ->
         yield from stack.enter_context(closing(check_optics(config)))
     if "lock" in parts and lock:
         yield from check_inputs(config.inputs, WATCH_INPUTS_S * arguments.watch_inputs)
+        if config.cards:
+            yield check_card_reader(config.cards, WATCH_INPUTS_S * arguments.watch_inputs)
         yield check_relay(config, lock, arguments.pulse_relay)
 
 
-def _save(text: str, path: Path) -> None:
+def _save(text: str, path: Path) -> Path:
     try:
         path.write_text(text + "\n")
     except OSError as error:
+        if path == USUAL_REPORT:  # the door's user can seldom write where the installer stands
+            folder = Path(tempfile.mkdtemp(prefix="shadegate-"))
+            folder.chmod(0o755)
+            return _save(text, folder / path)
         raise ShadegateError(
             f"{path} cannot be written ({error.strerror}); name another file with --report"
         ) from error
+    return path

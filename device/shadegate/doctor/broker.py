@@ -50,17 +50,17 @@ def _round_trip(settings: MqttSettings, topics: Topics, stack: ExitStack) -> Fin
     client.on_message = lambda _client, _data, message: heard.append(bytes(message.payload))
     client.connect(settings.host, settings.port_in_use, settings.keepalive_s)
     stack.callback(client.disconnect)
-    if not _comes_true(client, lambda: bool(answers)):
+    if not _wait_until(client, lambda: bool(answers)):
         raise TimeoutError("it does not answer")
     if answers[0].is_failure:
         remedy = "check mqtt.username, the password and the certificate"
         return Finding("broker", "fail", f"it refuses this door ({answers[0]})", remedy)
     client.subscribe(topic, qos=1)
-    if not _comes_true(client, lambda: len(answers) > 1) or answers[1].is_failure:
+    if not _wait_until(client, lambda: len(answers) > 1) or answers[1].is_failure:
         return Finding("broker", "fail", "it refuses a subscription", _ACL_REMEDY, private=topic)
     sent_s = time.monotonic()
     client.publish(topic, token, qos=1)
-    if not _comes_true(client, lambda: token in heard):
+    if not _wait_until(client, lambda: token in heard):
         summary = "it took a message and never delivered it, as an ACL does"
         return Finding("broker", "fail", summary, _ACL_REMEDY, private=topic)
     took_ms = round(1e3 * (time.monotonic() - sent_s), 1)
@@ -68,7 +68,7 @@ def _round_trip(settings: MqttSettings, topics: Topics, stack: ExitStack) -> Fin
     return Finding("broker", "pass", summary, measured={"round_trip_ms": took_ms})
 
 
-def _comes_true(client: Client, condition: Callable[[], bool]) -> bool:
+def _wait_until(client: Client, condition: Callable[[], bool]) -> bool:
     deadline_s = time.monotonic() + PATIENCE_S
     while not condition() and time.monotonic() < deadline_s:
         if (failure := client.loop(0.1)) and not condition():

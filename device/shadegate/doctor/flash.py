@@ -1,4 +1,4 @@
-"""Film one steady flash of the whole ring, trusting the camera's timestamps only roughly."""
+"""Record one steady flash of the whole ring, trusting the camera's timestamps only roughly."""
 
 import math
 import time
@@ -60,27 +60,27 @@ def ring_lit(added: Floats) -> Array:
     return added > 0.3 * np.percentile(added, 99)
 
 
-def await_ring(ring: Ring) -> None:
+def wait_for_ring(ring: Ring) -> None:
     while not ring.ready():
         time.sleep(0.05)
 
 
-def film_flash(camera: Camera, ring: Ring, rise_s: float = 0, fall_s: float = 0) -> Flash:
-    """LightChange on and off so long after a frame's timestamp. The camera must be unturned."""
+def record_flash(camera: Camera, ring: Ring, rise_s: float = 0, fall_s: float = 0) -> Flash:
+    """Switch on and off so long after a frame's timestamp. The camera must be unturned."""
     for _ in range(_ATTEMPTS):
-        await_ring(ring)
+        wait_for_ring(ring)
         if flash := _try_flash(camera, ring, rise_s, fall_s):
             return flash
     raise ShadegateError(
-        "too many frames were dropped to film a flash; check the camera's cable, "
+        "too many frames were dropped to record a flash; check the camera's cable, "
         "and what else the Pi is running"
     )
 
 
 def _try_flash(camera: Camera, ring: Ring, rise_s: float, fall_s: float) -> Flash | None:
     with camera.shot() as latest:
-        on_s = _in_step(latest, rise_s, time.monotonic() + _LEAD_S)
-        off_s = _in_step(latest, fall_s, on_s + _HOLD_S)
+        on_s = _aligned_to_frames(latest, rise_s, time.monotonic() + _LEAD_S)
+        off_s = _aligned_to_frames(latest, fall_s, on_s + _HOLD_S)
     pictures = []
     # The ring is switched from a thread, so that waiting for a frame cannot move the moment.
     with ThreadPoolExecutor(1) as thread:
@@ -102,7 +102,7 @@ def _try_flash(camera: Camera, ring: Ring, rise_s: float, fall_s: float) -> Flas
     return Flash(latest.exposure, rise, fall)
 
 
-def _in_step(shot: Shot, delay_s: float, about_s: float) -> float:
+def _aligned_to_frames(shot: Shot, delay_s: float, about_s: float) -> float:
     period_s, start_s = shot.exposure.period_s, shot.time_s + delay_s
     return start_s + period_s * math.floor((about_s - start_s) / period_s + 0.5)
 

@@ -24,7 +24,7 @@ _ACTIVE_AT_REST: dict[str, tuple[Status, str]] = {
 }
 
 
-def hold_lock(config: Config) -> LockProcess:
+def claim_lock(config: Config) -> LockProcess:
     """The daemon's own loop, which locks even if this process is killed.
 
     It is given no switches, since a miswired one would release the lock.

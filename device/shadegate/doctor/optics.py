@@ -20,7 +20,7 @@ from shadegate.doctor.camera import (
 )
 from shadegate.doctor.decision import check_decision
 from shadegate.doctor.findings import Finding, skipped
-from shadegate.doctor.flash import STEP, film_flash, green, ring_lit, smoothed
+from shadegate.doctor.flash import STEP, green, record_flash, ring_lit, smoothed
 from shadegate.doctor.ring_light import check_room_light
 from shadegate.doctor.segments import check_segments, measure_segments
 from shadegate.doctor.timing import check_timing, measure_timing
@@ -75,8 +75,8 @@ def _checks(config: Config) -> Iterator[Finding]:
         yield (upright := check_rotation(rotation, config.camera))
         timing = measure_timing(camera, ring, exposure)
         yield (timed := check_timing(timing, config.camera, camera.limits.readout_s))
-    mended = _with(config.camera, upright, timed)
-    with closing(Camera(mended, exposure)) as camera:
+    corrected = _with(config.camera, upright, timed)
+    with closing(Camera(corrected, exposure)) as camera:
         expose_and_wait(camera, exposure)
         if ring.plain:
             light = check_room_light(camera, ring)
@@ -86,7 +86,7 @@ def _checks(config: Config) -> Iterator[Finding]:
     if rotation is None:
         yield from skipped(["decision"], "it needs a face")
     elif light.status != "fail":
-        yield check_decision(config, mended, ring, assessor)
+        yield check_decision(config, corrected, ring, assessor)
 
 
 def _check_models(config: Config, assessor: Assessor) -> Finding:
@@ -115,7 +115,7 @@ def _meter(camera: Camera, ring: Ring, config: Config) -> tuple[Exposure, Array]
     lit_rate = rate_of(level, shot.exposure.product_s) + USUAL_FLASH_RATE
     for _ in range(_METERING_FLASHES):
         expose_and_wait(camera, _exposure_for(lit_rate, camera))
-        flash = film_flash(camera, ring)
+        flash = record_flash(camera, ring)
         lit, product_s = flash.rise.after[0], flash.exposure.product_s
         # A change that the fall does not undo was the room's, or a movement.
         added = np.minimum(
@@ -128,7 +128,7 @@ def _meter(camera: Camera, ring: Ring, config: Config) -> tuple[Exposure, Array]
         if level < 1:
             break
     if not np.percentile(added, 99) > max(_MIN_ADDED_RATE * product_s, _MIN_ADDED_SHARE * level):
-        raise ShadegateError(_NO_LIGHT + _suspects(config))
+        raise ShadegateError(_NO_LIGHT + _ring_remedy(config))
     return _exposure_for(lit_rate, camera), lit.pixels
 
 
@@ -139,7 +139,7 @@ def _exposure_for(lit_rate: float, camera: Camera) -> Exposure:
     return Exposure(time_s, gain, _PERIOD_S)
 
 
-def _suspects(config: Config) -> str:
+def _ring_remedy(config: Config) -> str:
     if config.ring.ws2812:
         return (
             "and check its supply and its data wire; "

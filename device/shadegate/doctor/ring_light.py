@@ -11,7 +11,7 @@ from shadegate.capture.challenge import PLAIN_FLASH, Challenge
 from shadegate.capture.encoding import to_light
 from shadegate.capture.strobe import FramesLostError, take_burst
 from shadegate.doctor.findings import Finding
-from shadegate.doctor.flash import CLIPPED, await_ring, ring_lit
+from shadegate.doctor.flash import CLIPPED, ring_lit, wait_for_ring
 from shadegate.errors import ShadegateError
 from shadegate.hardware.camera import Camera
 from shadegate.hardware.ring import Ring
@@ -69,7 +69,7 @@ def check_room_light(camera: Camera, ring: Ring) -> Finding:
 
 def _complete_burst(camera: Camera, ring: Ring, order: Challenge) -> Burst:
     for _ in range(_ATTEMPTS):
-        await_ring(ring)
+        wait_for_ring(ring)
         with camera.shot() as latest:
             pass
         try:

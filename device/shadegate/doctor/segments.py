@@ -85,14 +85,16 @@ def _misplaced(
     sides = np.abs(places[:, None] - _PLACES).argmin(axis=1).tolist()
     wrong = [f"{names[at]} is at the {SEGMENTS[to]}" for at, to in enumerate(sides) if at != to]
     summary = f"in the picture, {', '.join(wrong) or 'the ring is askew'}"
-    mended: dict[str, Any] = {}
+    corrected: dict[str, Any] = {}
     if settings.ws2812:
-        mended = _remounted(places, settings.ws2812)
+        corrected = _remounted(places, settings.ws2812)
     elif len(set(sides)) == len(SEGMENTS):
         pins = settings.pins
-        mended = {f"ring.{PIN_KEYS[to]}": pins[at] for at, to in enumerate(sides) if at != to}
-    remedy = "" if mended else "each segment must be one corner; look for a turned ring or a short"
-    return Finding("segments", "fail", summary, remedy, mended, measured)
+        corrected = {f"ring.{PIN_KEYS[to]}": pins[at] for at, to in enumerate(sides) if at != to}
+    remedy = (
+        "" if corrected else "each segment must be one corner; look for a turned ring or a short"
+    )
+    return Finding("segments", "fail", summary, remedy, corrected, measured)
 
 
 def _remounted(places: Array, settings: Ws2812Settings) -> dict[str, Any]:

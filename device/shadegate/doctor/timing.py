@@ -19,8 +19,8 @@ from shadegate.doctor.flash import (
     EARLIEST_S,
     LATEST_S,
     Edge,
-    film_flash,
     green,
+    record_flash,
     ring_lit,
     smoothed,
 )
@@ -65,7 +65,7 @@ class Timing:
         return self.first_rows_s - [settings.exposure_end_s(0, each) for each in self.exposures_s]
 
 
-class _Search:
+class _EdgeSearch:
     """Aims one edge of the flash at the moment when the subject's rows are being exposed."""
 
     def __init__(self, readout_s: float, exposure_s: float, span_s: tuple[float, float]) -> None:
@@ -142,12 +142,12 @@ def check_timing(timing: Timing, settings: CameraSettings, longest_readout_s: fl
     )
     if not (margin_s >= 0 and timing.marks == settings.timestamp_marks):
         remedy = "frames could be taken for lit by the wrong segments"
-        return Finding("timing", "fail", summary, remedy, _mend(timing), measured)
+        return Finding("timing", "fail", summary, remedy, _corrected_settings(timing), measured)
     if settings.switch_in_gap:
         return Finding("timing", "pass", summary, _mains_remedy(settings), measured=measured)
     if margin_s < _SPARE_S:
         remedy = "that is too close for the fast burst"
-        return Finding("timing", "pass", summary, remedy, _mend(timing), measured)
+        return Finding("timing", "pass", summary, remedy, _corrected_settings(timing), measured)
     summary += ", which allows the fast burst"
     faster = {"camera.switch_in_gap": True}
     return Finding("timing", "pass", summary, _mains_remedy(settings), faster, measured)
@@ -157,7 +157,7 @@ def _mains_remedy(settings: CameraSettings) -> str:
     return "" if settings.mains_hz else "for full speed, set camera.mains_hz to 50 or 60"
 
 
-def _mend(timing: Timing) -> dict[str, str | float]:
+def _corrected_settings(timing: Timing) -> dict[str, str | float]:
     errors_s = timing.errors_s(CameraSettings(timestamp_marks=timing.marks))
     guard_ms = math.ceil(2e3 * (np.ptp(errors_s) / 2 + _SPARE_S)) / 2
     return {
@@ -169,11 +169,11 @@ def _mend(timing: Timing) -> dict[str, str | float]:
 
 def _search(
     camera: Camera, ring: Ring, exposure: Exposure, spans_s: list[tuple[float, float]]
-) -> list[_Search]:
+) -> list[_EdgeSearch]:
     exposure_s = expose_and_wait(camera, exposure)[0].exposure.time_s
-    rise, fall = (_Search(camera.limits.readout_s, exposure_s, span_s) for span_s in spans_s)
+    rise, fall = (_EdgeSearch(camera.limits.readout_s, exposure_s, span_s) for span_s in spans_s)
     for _ in range(_MAX_FLASHES):
-        flash = film_flash(camera, ring, rise.aim_s, fall.aim_s)
+        flash = record_flash(camera, ring, rise.aim_s, fall.aim_s)
         rise.learn(flash.rise, ring.switching_s)
         fall.learn(flash.fall, ring.switching_s)
         if rise.found and fall.found:

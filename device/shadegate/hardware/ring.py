@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from shadegate.hardware.pins import Output, Pin
-from shadegate.hardware.ring_ws2812 import SPI_PINS, Ws2812Lamps, Ws2812Settings
+from shadegate.hardware.ring_ws2812 import SPI_PINS, Ws2812Leds, Ws2812Settings
 from shadegate.segments import SEGMENTS, UNLIT, WHOLE_RING, Pattern
 from shadegate.strict import Strict
 
@@ -72,7 +72,7 @@ class LightChange(NamedTuple):
     light: Light | None  # None after a write that failed
 
 
-class GpioLamps:
+class SegmentLeds:
     """Four segments, each switched by a pin. Dark from the moment that they are claimed."""
 
     writing_s = settling_s = 0.0
@@ -97,7 +97,7 @@ class GpioLamps:
         self._outputs.append(Output(pin, initial=False))
 
 
-class PlainLamp:
+class PlainLeds:
     """A whole ring on one pin."""
 
     writing_s = settling_s = 0.0
@@ -114,20 +114,20 @@ class PlainLamp:
         self._output.dim(share)
 
 
-def _claim_lamps(settings: RingSettings) -> GpioLamps | PlainLamp | Ws2812Lamps:
+def _claim_leds(settings: RingSettings) -> SegmentLeds | PlainLeds | Ws2812Leds:
     if settings.ws2812:
-        return Ws2812Lamps(settings.ws2812)
-    return PlainLamp(*settings.pins) if settings.plain else GpioLamps(settings.pins)
+        return Ws2812Leds(settings.ws2812)
+    return PlainLeds(*settings.pins) if settings.plain else SegmentLeds(settings.pins)
 
 
 class Ring:
     def __init__(self, settings: RingSettings) -> None:
         self._settings, self.plain = settings, settings.plain
-        self._lamps = _claim_lamps(settings)
-        self.switching_s = self._lamps.writing_s + self._lamps.settling_s  # on an idle Pi
+        self._leds = _claim_leds(settings)
+        self.switching_s = self._leds.writing_s + self._leds.settling_s  # on an idle Pi
         self._lock = threading.RLock()
         now_s = time.monotonic()
-        self._log = deque([LightChange(now_s, now_s + self._lamps.settling_s, UNLIT)], maxlen=64)
+        self._log = deque([LightChange(now_s, now_s + self._leds.settling_s, UNLIT)], maxlen=64)
         self._burst_ends_s: deque[float] = deque(maxlen=settings.max_bursts_per_minute)
         self._in_burst = False
 
@@ -198,7 +198,7 @@ class Ring:
         before_s = time.monotonic()
         self._log.append(LightChange(before_s, before_s, None))  # which stands if a write fails
         if light == "glow":
-            self._lamps.dim(self._settings.glow)
+            self._leds.dim(self._settings.glow)
         else:
-            self._lamps.show(light)
-        self._log[-1] = LightChange(before_s, time.monotonic() + self._lamps.settling_s, light)
+            self._leds.show(light)
+        self._log[-1] = LightChange(before_s, time.monotonic() + self._leds.settling_s, light)

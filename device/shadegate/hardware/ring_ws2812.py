@@ -35,7 +35,7 @@ class Ws2812Settings(Strict):
         return CLOCKWISE_FROM_TOP[4 * (place % self.leds) // self.leds]
 
 
-class Ws2812Lamps:
+class Ws2812Leds:
     """Dark from the moment that they are claimed. They keep their last level if nothing is sent."""
 
     settling_s = _PWM_CYCLE_S
