@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _record(config_file: Path, folder: Path, wanted: int) -> int:
     from shadegate.camera.recording_session import RecordingSession
     from shadegate.config import load_config
-    from shadegate.doctor.lock import hold_lock
+    from shadegate.doctor.lock import claim_lock
     from shadegate.liveness.verdict import Liveness
 
     def announce(burst: Path, liveness: Liveness) -> None:
@@ -74,7 +74,7 @@ def _record(config_file: Path, folder: Path, wanted: int) -> int:
     config = load_config(config_file)
     if not config.door.uses_camera:
         raise ShadegateError(f"{config_file} is of a door that takes only cards; check door.entry")
-    with closing(hold_lock(config)) as lock:
+    with closing(claim_lock(config)) as lock:
         session = RecordingSession(config, folder, lock.cue, announce)
         session.run(wanted)
     return session.saved
