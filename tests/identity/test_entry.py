@@ -37,10 +37,12 @@ def other(monkeypatch):
     table |= {"id": "other", "metric": "cosine"}
     table["input"] = {"channels": "bgr", "layout": "chw", "mean": 100.0, "scale": 0.01}
     table["alignment"] = {"vertices": [[33, 133], [362, 263]], "points": EYES_IN_CHIP}
-    table["calibration"] |= {"tail_distance": 1.3, "card_distance": 1.1}
+    table["calibration"]["strangers"] = [[1e-5, 0.9], [1e-3, 1.1], [0.5, 1.4]]
     monkeypatch.setattr(entry, "manifest", lambda: edited)
     monkeypatch.setattr(embedder, "load_model", lambda *_: PlaneMeans())
-    return table
+    entry.embedder_entry.cache_clear()
+    yield table
+    entry.embedder_entry.cache_clear()
 
 
 def test_input_metric_alignment_and_calibration_follow_the_entry(model_folder, other):
@@ -51,7 +53,9 @@ def test_input_metric_alignment_and_calibration_follow_the_entry(model_folder, o
     frame, truth = framed_astronaut((640, 480), 90, (300, 240), 20)
     transform = model.chip_transform(FaceFinder(model_folder).find(frame)[0])
     assert np.abs(truth[:2] @ transform[:, :2].T + transform[:, 2] - EYES_IN_CHIP).max() < 3
-    assert Gallery({"a": [np.array([1.0, 0, 0])]}).identify(np.array([0.6, 0.8, 0])).person == "a"
+    gallery = Gallery({"a": [np.array([1.0, 0, 0])]})
+    assert gallery.identify(np.array([0.6, 0.8, 0])).person == "a"
+    assert gallery.identify(np.array([0.5, 0.866, 0])).person is None
 
 
 def test_a_mistake_in_the_entry_is_named(other):
@@ -60,18 +64,19 @@ def test_a_mistake_in_the_entry_is_named(other):
         embedder.Embedder()
 
 
-def test_calibration_finds_a_known_tail_and_errs_on_the_safe_side():
-    others = np.random.default_rng(0).power(10, 200_000)
-    found = calibration_from(np.linspace(0, 0.3, 100), others)
-    assert found.tail_distance == pytest.approx(0.005**0.1, abs=0.01)
-    assert 9 < found.tail_exponent <= 10
-    assert found.usable_distance == 0.3
+def test_calibration_counts_each_share_that_it_has_the_pairs_for():
+    others = np.random.default_rng(0).power(10, 300_000)
+    found = calibration_from(np.linspace(0, 0.5, 101), others)
+    assert found.strangers[0][0] == 1e-4
+    for share in (1e-4, 3e-3, 0.1):
+        assert found.distance_at(share) == pytest.approx(share**0.1, abs=0.02)
+    assert found.usable_distance == 0.4
+    assert found.distance_at(1e-6) < 1e-6**0.1  # beyond the count, it errs on the safe side
 
 
-def test_the_manifest_has_what_london_measures(test_data, model_folder, capsys):
-    assert (
-        main(["calibrate", *(str(test_data / "london" / each) for each in ("neutral", "smiling"))])
-        == 0
-    )
+def test_the_command_takes_folders_that_share_file_names(test_data, model_folder, capsys):
+    folders = [str(test_data / "london" / each) for each in ("neutral", "smiling")]
+    assert main(["calibrate", *folders]) == 0
     measured = entry.Calibration.model_validate_json(capsys.readouterr().out)
-    assert dict(measured) == pytest.approx(dict(entry.embedder_entry().calibration), rel=0.15)
+    shipped = entry.embedder_entry().calibration
+    assert measured.distance_at(0.01) == pytest.approx(shipped.distance_at(0.01), abs=0.06)

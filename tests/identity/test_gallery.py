@@ -4,121 +4,139 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shadegate.identity.entry import embedder_entry
-from shadegate.identity.gallery import Gallery
-from shadegate.identity.threshold import threshold_for
+from shadegate.identity.gallery import Gallery, are_one_person, is_same_person
 
 CALIBRATION = embedder_entry().calibration
 
 
-def at(position):
-    vector = np.full(128, 0.1, np.float32)
-    vector[0] = position
-    return vector
+def unit(vectors):
+    return (vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)).astype(np.float32)
 
 
-def test_the_nearest_template_names_its_person():
-    match = Gallery({"a": [at(0), at(1)], "b": [at(2)]}).identify(at(1.2))
-    assert (match.person, match.distance) == ("a", pytest.approx(0.2, abs=1e-4))
+def crowd(count, seed=0, in_common=0.3):
+    """By default, about as alike as the calibration's people."""
+    faces = unit(np.random.default_rng(seed).normal(size=(count, 128)))
+    return unit(faces + in_common * unit(np.ones(128)))
 
 
-def test_two_people_about_as_near_match_neither():
-    assert Gallery({"a": [at(0)], "b": [at(0.41)]}).identify(at(0.2)).person is None
+def away(face, distance, seed=99):
+    """Another face at exactly that distance."""
+    step = crowd(1, seed)[0]
+    step = unit(step - (step @ face) * face)
+    cosine = 1 - distance**2 / 2
+    return cosine * face + np.float32(np.sqrt(1 - cosine**2)) * step
 
 
-def test_a_persons_own_second_template_is_no_runner_up():
-    assert Gallery({"a": [at(0), at(0.41)]}).identify(at(0.2)).person == "a"
+def gallery_of(faces, by_face=None, **more):
+    return Gallery({str(number): [face] for number, face in enumerate(faces)} | more, by_face)
+
+
+ONE, OTHER = crowd(2)
+
+
+def test_a_comparison_says_how_near_it_came_and_to_whom():
+    gallery = gallery_of(crowd(300))
+    found = [gallery.identify(away(ONE, distance)) for distance in (0.9, 1.04, 1.15)]
+    assert [(each.outcome, each.person, each.resembles) for each in found] == [
+        ("match", "0", "0"),
+        ("near_miss", None, "0"),
+        ("no_match", None, None),
+    ]
+    assert [each.distance for each in found] == pytest.approx([0.9, 1.04, 1.15], abs=1e-3)
+    assert all(0.9 < each.limit < 1.04 for each in found)
+
+
+def test_several_photos_together_come_nearer_than_any_one():
+    photos = [away(ONE, 0.85, seed) for seed in range(1, 4)]
+    today = away(ONE, 0.85)
+    assert not any(Gallery({"a": [photo]}).identify(today, strict=True).person for photo in photos)
+    assert Gallery({"a": photos}).identify(today, strict=True).person == "a"
 
 
 def test_a_larger_roster_tightens_the_search_but_not_a_card():
-    crowd = Gallery({str(number): [at(2 * number)] for number in range(100)})
-    assert Gallery({"0": [at(0)]}).identify(at(0.43)).person == "0"
-    assert crowd.identify(at(0.43)).person is None
-    assert crowd.verify("0", at(0.43)).person == "0"
+    face, large = away(ONE, 1.01), gallery_of(crowd(2000))
+    assert gallery_of([ONE]).identify(face).person == "0"
+    assert large.identify(face).person is None
+    assert large.verify("0", face).person == "0"
 
 
-def crowd(count, spread, seed=0):
-    """People in 16 dimensions, about where real faces' near pairs thin out as fast."""
-    return np.random.default_rng(seed).normal(0, spread, (count, 16)).astype(np.float32)
-
-
-def gallery_of(faces, by_face=None):
-    return Gallery({str(number): [face] for number, face in enumerate(faces)}, by_face)
-
-
-# At 0.19, people are as alike as the calibration says. Only a larger site can show otherwise.
-@pytest.mark.parametrize(("people", "spread"), [(20, 0.19), (100, 0.18), (300, 0.2), (2000, 0.24)])
-def test_under_one_simulated_stranger_in_a_thousand_is_within_the_threshold(people, spread):
-    faces = crowd(people, spread)
-    gallery, strangers = gallery_of(faces), crowd(20_000, spread, seed=1)
+@pytest.mark.parametrize(
+    ("people", "in_common"), [(1, 0.3), (20, 0.3), (300, 0.3), (2000, 0.3), (50, 0.7), (300, 0.7)]
+)
+def test_under_one_simulated_stranger_in_a_thousand_is_admitted(people, in_common):
+    """Also where the site's people and its strangers are far more alike than those measured."""
+    gallery, strangers = gallery_of(crowd(people, 0, in_common)), crowd(4000, 1, in_common)
     assert gallery.usable
-    assert sum(gallery.identify(stranger).person is not None for stranger in strangers) < 20
+    assert sum(gallery.identify(stranger).person is not None for stranger in strangers) < 4
 
 
-def test_a_site_of_alike_people_gets_a_tighter_threshold_and_then_none():
-    varied, alike, too_alike = (gallery_of(crowd(200, spread)) for spread in (0.25, 0.19, 0.12))
-    assert varied.threshold > alike.threshold > too_alike.threshold
-    assert (alike.usable, too_alike.usable) == (True, False)
-    own_face = crowd(200, 0.12)[0]
-    assert too_alike.identify(own_face).person is None
-    assert too_alike.verify("0", own_face).person == "0"
+def test_two_look_alikes_cost_only_themselves_their_entry_by_face():
+    faces = crowd(300)
+    plain, with_twin = gallery_of(faces), gallery_of(faces, twin=[away(ONE, 0.7)])
+    found = with_twin.identify(away(ONE, 0.3, seed=5))
+    assert (found.outcome, found.person, found.resembles) == ("look_alike", None, "0")
+    assert with_twin.verify("0", away(ONE, 0.3, seed=5)).person == "0"
+    before, after = (each.identify(away(OTHER, 0.9)) for each in (plain, with_twin))
+    assert after.person == "1"
+    assert after.limit == pytest.approx(before.limit, abs=0.005)
 
 
-def test_a_large_site_can_keep_entry_by_face_for_a_few():
-    faces = crowd(3000, 0.18)
-    assert not gallery_of(faces).usable
-    assert gallery_of(faces, {str(number) for number in range(30)}).usable
+def test_a_face_halfway_between_two_people_is_neither():
+    assert gallery_of([ONE, OTHER]).identify(unit(ONE + OTHER)).outcome == "look_alike"
 
 
-def test_no_two_enrolled_people_are_within_the_threshold():
-    assert Gallery({"a": [at(0)], "b": [at(0.38)]}).threshold < 0.38
-
-
-def test_the_manuals_table_of_thresholds():
-    limits = [
-        round(threshold_for(CALIBRATION, people), 2) for people in (1, 10, 30, 100, 300, 1000)
-    ]
-    assert limits == [0.44, 0.44, 0.40, 0.37, 0.34, 0.31]
+def test_a_huge_site_can_keep_entry_by_face_for_a_few():
+    faces = crowd(30_000)
+    everyone, few = gallery_of(faces), gallery_of(faces, {"0", "1"})
+    assert (everyone.usable, everyone.identify(ONE).person) == (False, None)
+    assert everyone.verify("0", ONE).person == "0"
+    assert (few.usable, few.identify(ONE).person) == (True, "0")
 
 
 def test_a_card_needs_its_own_holders_face():
-    gallery = Gallery({"a": [at(0)], "b": [at(1)]})
-    assert gallery.verify("a", at(1)).person is None
-    assert gallery.verify("unknown", at(1)).person is None
+    gallery = gallery_of([ONE, OTHER])
+    assert gallery.verify("0", OTHER).person is None
+    assert gallery.verify("unknown", OTHER).person is None
 
 
-@pytest.mark.parametrize("templates", [{}, {"a": []}, {"a": [at(np.nan)]}])
+@pytest.mark.parametrize("templates", [{}, {"a": []}, {"a": [ONE * np.nan]}, {"a": [ONE * 0]}])
 def test_an_empty_gallery_matches_nobody(templates):
     gallery = Gallery(templates)
-    assert (len(gallery), gallery.identify(at(0)), gallery.verify("a", at(0))) == (0, None, None)
+    assert len(gallery) == 0
+    assert gallery.identify(ONE).outcome == gallery.verify("a", ONE).outcome == "no_match"
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 3e38])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 3e38, 0, 0.01])
 def test_a_broken_embedding_never_matches(bad):
-    gallery = Gallery({"a": [at(1)]})
-    assert gallery.identify(at(bad)).person is None
-    assert gallery.verify("a", at(bad)).person is None
+    gallery, broken = gallery_of([ONE]), OTHER * np.float32(bad)
+    assert gallery.identify(broken).person is None
+    assert gallery.verify("0", broken).person is None
 
 
-def test_a_damaged_template_hides_nobody_else():
-    assert Gallery({"a": [at(np.nan)], "b": [at(0)]}).identify(at(0)).person == "b"
+@pytest.mark.parametrize("damaged", [[ONE * np.nan], [OTHER, -OTHER]])
+def test_a_damaged_template_hides_nobody_else(damaged):
+    assert Gallery({"a": damaged, "b": [ONE]}).identify(ONE).person == "b"
 
 
-positions = st.floats(-1, 1)
+@given(st.lists(st.floats(0, 1.5), min_size=1, max_size=14), st.booleans())
+def test_any_match_is_near_and_well_ahead_of_everyone_else(distances, strict):
+    gallery = gallery_of([away(ONE, distance, seed + 1) for seed, distance in enumerate(distances)])
+    if person := gallery.identify(ONE, strict).person:
+        nearest = distances.pop(int(person))
+        assert nearest <= gallery.threshold + CALIBRATION.margin
+        assert all(other - nearest >= CALIBRATION.margin - 0.002 for other in distances)
 
 
-@given(st.dictionaries(st.text(max_size=1), st.lists(positions, min_size=1, max_size=3)), positions)
-def test_any_match_is_near_and_well_ahead_of_everyone_else(people, probe):
-    gallery = Gallery({person: [at(p) for p in own] for person, own in people.items()})
-    distances = {person: min(abs(p - probe) for p in own) for person, own in people.items()}
-    if match := gallery.identify(at(probe)):
-        nearest = distances.pop(match.person)
-        assert nearest <= min(gallery.threshold, CALIBRATION.card_distance) + 0.002
-        assert all(other - nearest >= CALIBRATION.margin - 0.002 for other in distances.values())
+def test_neighbours_come_nearest_first_and_say_who_is_a_look_alike():
+    others = [away(ONE, distance, seed + 1) for seed, distance in enumerate((1.07, 1.3, 0.5))]
+    found = gallery_of(others, me=[ONE]).neighbours("me")
+    assert [(each.person, each.is_look_alike) for each in found] == [("2", True), ("0", False)]
 
 
-def test_others_near_come_once_each_and_nearest_first():
-    at = {"me": [0, 1], "far": [3], "two": [1.3, -0.2], "near": [1.1]}
-    gallery = Gallery({name: [np.array([x, 0.0]) for x in own] for name, own in at.items()})
-    found = [(match.person, round(match.distance, 3)) for match in gallery.others_near("me", 0.5)]
-    assert found == [("near", 0.1), ("two", 0.2)]
+def test_photos_are_of_one_person_if_small_steps_link_them():
+    between = unit(ONE + OTHER)
+    assert are_one_person([ONE, OTHER, between])
+    assert not are_one_person([ONE, away(ONE, 0.5), OTHER])
+    assert is_same_person(ONE, between)
+    assert not is_same_person(ONE, OTHER)

@@ -11,6 +11,7 @@ from shadegate.identity.gallery import Gallery
 from shadegate.vision.faces import FaceFinder
 from shadegate_host.photos.portraits import PortraitReader
 from support.portraits import admiral, astronaut, framed_astronaut
+from support.recognition import outcomes
 
 
 @pytest.fixture(scope="module")
@@ -31,24 +32,9 @@ def read(model_folder):
     return lambda path, to_enrol: reader.embed(path.read_bytes(), to_enrol)
 
 
-def outcomes(templates, person, probe):
-    """Present `probe` as its owner, as a stranger to everyone else, and with each one's card."""
-    everyone = Gallery(templates)
-    others = {other: own for other, own in templates.items() if other != person}
-    match = everyone.identify(probe)
-    return Counter(
-        tries=1,
-        recognised=int(match is not None and match.person == person),
-        misnamed=int(match is not None and match.person != person),
-        stranger_matched=int(Gallery(others).identify(probe).person is not None),
-        own_card=int(everyone.verify(person, probe).person is not None),
-        others_card=sum(everyone.verify(other, probe).person is not None for other in others),
-    )
-
-
-def assert_strangers_kept_out(counts, people):
+def assert_strangers_kept_out(counts):
     assert counts["misnamed"] == counts["stranger_matched"] == 0
-    assert counts["others_card"] < counts["tries"] * (people - 1) / 1000
+    assert counts["others_card"] < counts["other_cards_tried"] / 10_000 + 1
 
 
 @pytest.mark.parametrize(("eyes_px", "roll_deg"), [(45, 0), (70, -20), (180, 10)])
@@ -73,8 +59,8 @@ def test_london_enrolled_neutral_and_presented_smiling(read, test_data):
         for group in own_groups:
             counts[group].update(result)
     print("", *(f"London, {group}: {dict(c)}" for group, c in sorted(counts.items())), sep="\n")
-    assert counts["all"]["recognised"] >= 0.97 * len(groups)
-    assert_strangers_kept_out(counts["all"], len(groups))
+    assert counts["all"]["recognised"] == len(groups)
+    assert_strangers_kept_out(counts["all"])
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +69,7 @@ def orl(read, test_data):
     return {f.name: [read(f / f"{n}.png", n <= 3) for n in range(1, 11)] for f in folders}
 
 
-@pytest.mark.parametrize(("enrolled", "least_recognised"), [(1, 0.7), (3, 0.8)])
+@pytest.mark.parametrize(("enrolled", "least_recognised"), [(1, 0.98), (3, 0.98)])
 def test_orl_across_pose_and_expression(orl, enrolled, least_recognised):
     templates = {person: photos[:enrolled] for person, photos in orl.items()}
     counts = Counter()
@@ -94,11 +80,11 @@ def test_orl_across_pose_and_expression(orl, enrolled, least_recognised):
         f"\nORL, {enrolled} enrolled, threshold {Gallery(templates).threshold:.3f}: {dict(counts)}"
     )
     assert counts["recognised"] >= least_recognised * counts["tries"]
-    assert_strangers_kept_out(counts, len(orl))
+    assert_strangers_kept_out(counts)
 
 
-def test_the_chip_is_upright_with_the_eyes_where_dlib_puts_them(model_folder):
+def test_the_chip_is_upright_with_the_eyes_where_sface_wants_them(model_folder):
     frame, truth = framed_astronaut((640, 480), 90, (300, 240), 20)
     transform = Embedder(model_folder).chip_transform(FaceFinder(model_folder).find(frame)[0])
     eyes = truth[:2] @ transform[:, :2].T + transform[:, 2]
-    assert np.abs(eyes - [(46.5, 46), (100.5, 46)]).max() < 4
+    assert np.abs(eyes - [(38.3, 51.7), (73.5, 51.5)]).max() < 4

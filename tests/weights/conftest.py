@@ -10,7 +10,7 @@ from shadegate_host.weights.sources import from_package
 
 
 @pytest.fixture(scope="session")
-def dlib_weights():
+def sface_onnx():
     return from_package(manifest()["models"]["embedder"]["original"]).content
 
 

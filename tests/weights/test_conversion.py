@@ -3,43 +3,57 @@ import numpy as np
 import pytest
 
 from shadegate.identity.embedder import Embedder
+from shadegate.vision.faces import FaceFinder
 from shadegate.vision.runner import Interpreter, Model
 from shadegate_host.weights.calibrate import measure_ranges, run_float
 from shadegate_host.weights.obtain import convert_embedder
 from shadegate_host.weights.quantise import build_int8
-from shadegate_host.weights.resnet import read_resnet
+from shadegate_host.weights.sface import read_sface, with_gains
 from support.portraits import astronaut
 
-# The first values that dlib's compute_face_descriptor gives for this pattern.
-PATTERN = (np.arange(150 * 150 * 3).reshape(150, 150, 3) // 7 % 256).astype(np.uint8)
-DLIB_ON_PATTERN = [-0.069186, 0.098667, 0.060612, -0.036647, -0.024631, -0.06581]
+# The first values that ONNX Runtime 1.32 gives for this pattern, from OpenCV's file.
+PATTERN = (np.arange(112 * 112 * 3).reshape(112, 112, 3) // 7 % 256).astype(np.uint8)
+ONNX_RUNTIME_ON_PATTERN = [0.42758, 0.35986, -0.27206, -0.10249, -0.17745, 0.06404]
 
 
 @pytest.fixture(scope="module")
-def layers(dlib_weights):
-    return read_resnet(dlib_weights)
+def layers(sface_onnx):
+    return read_sface(sface_onnx)
 
 
 @pytest.fixture(scope="module")
-def chip():
-    return cv2.resize(astronaut()[64:186, 163:285], (150, 150))
+def chip(model_folder):
+    (face,) = FaceFinder(model_folder).find(astronaut())
+    grey = cv2.cvtColor(astronaut(), cv2.COLOR_RGB2GRAY)
+    return Embedder(model_folder).chip(grey, face)
 
 
-def test_the_float_network_is_dlibs(layers):
-    embedding = run_float(layers, PATTERN)[-1].ravel()
-    assert embedding[: len(DLIB_ON_PATTERN)] == pytest.approx(DLIB_ON_PATTERN, abs=1e-5)
+def exact(layers, chip):
+    *_, embedding = run_float(layers, chip)
+    return embedding.ravel()
 
 
-def test_the_pinned_int8_model_stays_close_to_it(layers, chip, model_folder):
-    exact = run_float(layers, chip)[-1].ravel()
-    assert np.linalg.norm(Embedder(model_folder).embed_chip(chip) - exact) < 0.08
+def cosine(one, other):
+    return one @ other / np.linalg.norm(one) / np.linalg.norm(other)
+
+
+def test_the_float_network_is_opencvs(layers):
+    first = exact(layers, PATTERN)[: len(ONNX_RUNTIME_ON_PATTERN)]
+    assert first == pytest.approx(ONNX_RUNTIME_ON_PATTERN, abs=1e-4)
+
+
+@pytest.mark.parametrize("light", [1, 0.3, np.linspace(0.05, 1, 112)[:, None]])
+def test_the_pinned_int8_model_stays_close_to_it_in_any_light(layers, chip, model_folder, light):
+    lit = (chip * light).astype(np.uint8)
+    assert cosine(Embedder(model_folder).embed_chip(lit), exact(layers, lit)) > 0.98
 
 
 def test_a_fresh_calibration_gives_a_working_model(layers, chip):
-    model = Model(build_int8(layers, measure_ranges(layers, [chip, chip[:, ::-1]])))
-    assert np.linalg.norm(model(chip)[0] - run_float(layers, chip)[-1]) < 0.08
+    measured = measure_ranges(layers, [chip, chip[:, ::-1]])
+    model = Model(build_int8(with_gains(layers, measured["gains"]), measured["ranges"]))
+    assert cosine(model((chip - 128.0) / 128)[0].ravel(), exact(layers, chip)) > 0.98
 
 
-def test_no_tensor_is_floating_point(dlib_weights):
-    tensors = Interpreter(model_content=convert_embedder(dlib_weights)).get_tensor_details()
+def test_no_tensor_is_floating_point(sface_onnx):
+    tensors = Interpreter(model_content=convert_embedder(sface_onnx)).get_tensor_details()
     assert {tensor["dtype"] for tensor in tensors} == {np.int8, np.int32}

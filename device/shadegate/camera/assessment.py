@@ -26,6 +26,7 @@ _HEADROOM = 1.25  # white, over the face's highlights
 class Assessment:
     liveness: Liveness
     embedding: Floats | None  # only of a live face
+    likeness: Floats | None = None  # of any other, to say whom it imitates. It never admits
 
 
 class Assessor:
@@ -50,14 +51,19 @@ class Assessor:
         if face is None:
             return Assessment(unsure("no_face"), None)
         liveness = self.liveness_models.judge(burst, face.landmarks)
-        if liveness.verdict != "live":
-            return Assessment(liveness, None)
+        embedding = self.embedder.embed_chip(self._chip(burst, face, liveness))
+        if liveness.verdict == "live":
+            return Assessment(liveness, embedding)
+        return Assessment(liveness, None, embedding)
+
+    def _chip(self, burst: Burst, face: Face, liveness: Liveness) -> Array:
         if liveness.pair:
-            chip = self._ring_lit_chip(first_flash(burst), face, liveness.pair.motions)
-        else:
-            assert liveness.evidence
-            chip = self._ring_lit_chip(burst, face, liveness.evidence.registration.motions)
-        return Assessment(liveness, self.embedder.embed_chip(chip))
+            return self._ring_lit_chip(first_flash(burst), face, liveness.pair.motions)
+        if liveness.evidence:
+            return self._ring_lit_chip(burst, face, liveness.evidence.registration.motions)
+        assert liveness.verdict != "live"
+        picture, curve = _face_picture(burst)
+        return self.embedder.chip(picture, face, curve)
 
     def _ring_lit_chip(self, burst: Burst, face: Face, motions: Floats) -> Array:
         """Return the face as the ring alone lit it.
@@ -73,8 +79,7 @@ class Assessor:
         chip_to_canvas = cv2.invert(frame_to_chip @ canvas_to_frames[is_lit.argmax()])[1]
         size_px = (self.embedder.chip_size_px,) * 2
         light = weighted_light(burst, weights, canvas_to_frames @ chip_to_canvas, size_px)
-        chip = to_display(np.maximum(light, 0), _white(light))
-        return chip if chip.ndim == 3 else cv2.cvtColor(chip, cv2.COLOR_GRAY2RGB)
+        return to_display(np.maximum(light, 0), _white(light))
 
 
 def landmarks_in(burst: Burst) -> Landmarks | None:
@@ -93,8 +98,13 @@ def judge_recording(burst: Burst, liveness_models: LivenessModels) -> Liveness:
 
 def _find_visitor(burst: Burst, finder: FaceFinder) -> Face | None:
     """Find the face nearest the middle of the picture."""
+    return finder.find_central(*_face_picture(burst))
+
+
+def _face_picture(burst: Burst) -> tuple[Array, Array | None]:
+    """The best lit frame as bytes, and the curve that display-encodes them."""
     pixels = burst.face_frame.pixels
-    return finder.find_central(to_bytes(pixels, _white(pixels)), DISPLAY_CURVES[burst.encoding])
+    return to_bytes(pixels, _white(pixels)), DISPLAY_CURVES[burst.encoding]
 
 
 def _white(image: Array) -> float:

@@ -30,18 +30,30 @@ class Embedder:
         return fit_similarity(self._points_from_mesh @ face.mesh[:, :2], self._points_in_chip)
 
     def embed_chip(self, chip: Array) -> Floats:
-        """Embed a display-encoded uint8 RGB chip. Results are compared by Euclidean distance."""
+        """Embed a display-encoded uint8 chip, grey or RGB. Compare by Euclidean distance."""
         wanted = self._entry.input
+        if wanted.channels == "grey" and chip.ndim == 3:
+            chip = cv2.cvtColor(chip, cv2.COLOR_RGB2GRAY)
+        if chip.ndim == 2:
+            chip = cv2.cvtColor(chip, cv2.COLOR_GRAY2RGB)
         pixels = chip[..., ::-1] if wanted.channels == "bgr" else chip
         if wanted.layout == "chw":
             pixels = pixels.transpose(2, 0, 1)
-        embedding = self._model(pixels)[0].ravel()
+        return self._scaled(self._model(pixels)[0].ravel())
+
+    def chip(self, image: Array, face: Face, curve: Array | None = None) -> Array:
+        transform, size_px = self.chip_transform(face), self.chip_size_px
+        return crop_rgb(image, transform, size_px, cv2.BORDER_CONSTANT, MAX_OVERSAMPLING, curve)
+
+    def embed(self, image: Array, face: Face) -> Floats:
+        return self.embed_chip(self.chip(image, face))
+
+    def embed_photo(self, image: Array, face: Face) -> Floats:
+        """Averaged with its mirror image: a steadier result, where nobody waits at a door."""
+        chip = self.chip(image, face)
+        return self._scaled((self.embed_chip(chip) + self.embed_chip(cv2.flip(chip, 1))) / 2)
+
+    def _scaled(self, embedding: Floats) -> Floats:
         # Between unit vectors, distance and cosine put pairs in the same order.
         is_cosine = self._entry.metric == "cosine"
         return embedding / np.linalg.norm(embedding) if is_cosine else embedding
-
-    def embed(self, image: Array, face: Face) -> Floats:
-        transform = self.chip_transform(face)
-        return self.embed_chip(
-            crop_rgb(image, transform, self.chip_size_px, cv2.BORDER_CONSTANT, MAX_OVERSAMPLING)
-        )

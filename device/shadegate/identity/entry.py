@@ -1,8 +1,11 @@
 """The embedder's entry in the manifest: all that differs between one model and another."""
 
+import math
+from functools import cache
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+import numpy as np
+from pydantic import BaseModel, Field, PositiveFloat, ValidationError, model_validator
 
 from shadegate.errors import ShadegateError, describe_invalid
 from shadegate.vision.models import manifest
@@ -15,7 +18,7 @@ class _Table(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 class Input(_Table, frozen=True):
     """The model takes (pixel - mean) * scale, for pixels from 0 to 255."""
 
-    channels: Literal["rgb", "bgr"]
+    channels: Literal["rgb", "bgr", "grey"]  # grey goes to all three of the model's channels
     layout: Literal["hwc", "chw"]
     mean: float
     scale: float = Field(gt=0)
@@ -33,15 +36,24 @@ class Alignment(_Table, frozen=True):
 
 
 class Calibration(_Table, frozen=True):
-    # `tail_share` of the pairs of different people are nearer than `tail_distance`. Below that,
-    # the share falls with the distance to the power of `tail_exponent`.
-    tail_distance: float = Field(gt=0)
-    tail_share: float = Field(gt=0, lt=1)
-    tail_exponent: float = Field(gt=1)
-    card_distance: float = Field(gt=0)  # the limit when a card has named one person
-    usable_distance: float = Field(gt=0)  # a tighter limit would refuse too many of the enrolled
-    tracking_distance: float = Field(default=0.5, gt=0)
-    margin: float = Field(gt=0)  # the lead that a match needs over the runner-up
+    # Shares of the pairs of different people, smallest first, each with the distance within
+    # which that share was counted.
+    strangers: list[tuple[PositiveFloat, PositiveFloat]] = Field(min_length=3)
+    usable_distance: PositiveFloat  # a tighter limit would refuse too many of the enrolled
+    margin: PositiveFloat  # the lead that a match needs over the runner-up
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if not (np.diff(self.strangers, axis=0) > 0).all():
+            raise ValueError("in strangers, both the shares and the distances must rise")
+        return self
+
+    def distance_at(self, share: float) -> float:
+        """Below the smallest share that was counted, the trend of the last three goes on."""
+        shares, distances = np.transpose(self.strangers)
+        logs, wanted = np.log(shares), math.log(share)
+        slope = (distances[2] - distances[0]) / (logs[2] - logs[0])
+        return float(np.interp(wanted, logs, distances) + slope * min(wanted - logs[0], 0))
 
 
 class EmbedderEntry(BaseModel, frozen=True):
@@ -52,6 +64,7 @@ class EmbedderEntry(BaseModel, frozen=True):
     calibration: Calibration
 
 
+@cache
 def embedder_entry() -> EmbedderEntry:
     try:
         return EmbedderEntry.model_validate(manifest()["models"]["embedder"])

@@ -1,24 +1,24 @@
-"""Search the enrolled templates for an embedding, by Euclidean distance."""
+"""Compare a face with the enrolled people, by Euclidean distance. See docs/recognition.md."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from shadegate.arrays import Array, Floats
 from shadegate.identity.entry import embedder_entry
-from shadegate.identity.threshold import seen_limit, threshold_for
 
-# People who stand in for strangers. Sampling keeps the cost in step with the roster's size.
-MAX_PROBES = 1000
-PROBES_AT_ONCE = 50
-
-
-@dataclass(frozen=True)
-class Match:
-    person: str
-    distance: float
+# Every limit is set as a chance that two different people come within it.
+# The first two are inside their aims, since other people differ from those who were measured.
+STRANGERS_ADMITTED = 7.5e-4  # aim 1 in 1,000, shared among all who may enter by face alone
+CARD_SHARE = 5e-5  # aim 1 in 10,000
+NEAR_MISS_FACTOR = 50  # so about 1 stranger in 20 is somebody's near miss
+STRICT_FACTOR = 100
+LOOK_ALIKE_SHARE = 1e-6  # further apart, each is reliably nearer their own template
+ONE_PERSON_SHARE = 3e-3  # between photos that are said to be of one person
+NEIGHBOURS = 10
 
 
 @dataclass(frozen=True)
@@ -39,110 +39,140 @@ class Comparison:
         return self.resembles if self.outcome == "match" else None
 
 
-def is_same_person(one: Array, other: Array) -> bool:
-    """For two looks at a face that are moments apart, in the same light."""
-    return bool(np.linalg.norm(one - other) <= embedder_entry().calibration.tracking_distance)
+class Neighbour(NamedTuple):
+    person: str
+    distance: float
+    is_look_alike: bool  # a face alone admits neither of the two
 
 
 class Gallery:
-    """An immutable set of people, each with any number of templates."""
+    """An immutable set of people. Each one's templates are fused into one."""
 
     def __init__(
         self, templates: Mapping[str, Sequence[Array]], by_face: Container[str] | None = None
     ) -> None:
         """`by_face` are those whom a face alone would admit; by default, everyone."""
-        self._calibration = embedder_entry().calibration
-        self._people: list[str] = []  # one entry for each row of the matrix
-        self._rows: dict[str, slice] = {}
-        vectors: list[Array] = []
-        for person, own in templates.items():
-            # A damaged template matches nobody, and must not hide the others' distances.
-            usable = [vector for vector in own if np.isfinite(vector).all()]
-            if usable:
-                self._rows[person] = slice(len(vectors), len(vectors) + len(usable))
-                self._people += [person] * len(usable)
-                vectors += usable
-        self._matrix = np.array(vectors, np.float32, ndmin=2)
+        self._calibration = calibration = embedder_entry().calibration
+        self._people, self._matrix = _fused(templates)
+        self._rows = {person: row for row, person in enumerate(self._people)}
         self._squared_norms = np.einsum("ij,ij->i", self._matrix, self._matrix)
-        admits = [by_face is None or person in by_face for person in self._rows]
-        self.threshold = self._site_threshold(np.array(admits, bool))
-        # False where the roster is too large or too alike for a face alone.
-        self.usable = self.threshold >= self._calibration.usable_distance
+        admitted = sum(by_face is None or person in by_face for person in self._people)
+        self._face_share = min(STRANGERS_ADMITTED / max(admitted, 1), CARD_SHARE)
+        # The limit for a face alone, before it is adjusted to the face and the person.
+        self.threshold = calibration.distance_at(self._face_share)
+        self.usable = self.threshold >= calibration.usable_distance  # false for a huge roster
+        self._look_alike_distance = min(self.threshold, calibration.distance_at(LOOK_ALIKE_SHARE))
+        ranks = range(1, min(NEIGHBOURS + 1, len(self)))
+        self._usual_nearest = sum(calibration.distance_at(rank / len(self)) for rank in ranks)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._people)
 
-    def identify(self, embedding: Array) -> Comparison:
-        """Name the nearest person, if near enough and clearly nearer than anyone else."""
-        if not (self._rows and np.isfinite(embedding).all()):
+    def identify(self, embedding: Array, strict: bool = False) -> Comparison:
+        """Name the nearest person, if near enough and clearly nearer than anyone else.
+
+        A stranger passes a `strict` search a hundred times less often.
+        """
+        if not self._can_compare(embedding):
             return Comparison("no_match")
-        squared = self._squared_distances(embedding, slice(None))
-        person = self._people[int(squared.argmin())]
-        distance = _nearest(squared)
-        squared[self._rows[person]] = np.inf
-        limit = min(self.threshold, _nearest(squared) - self._calibration.margin)
-        return self._compared(person, distance, limit if self.usable else 0.0)
+        distances = self._distances(embedding)
+        row = int(distances.argmin())
+        from_face, from_person = _nearest_others(distances, row), self._nearest_to(row)
+        shift = self._shift(from_face, from_person)
+        share = self._face_share / STRICT_FACTOR if strict else self._face_share
+        limit = self._limit(share, shift) if self.usable else 0.0
+        found = self._compare(row, distances[row], limit, self._face_share, shift)
+        is_ambiguous = len(self) > 1 and (
+            from_person[0] <= self._look_alike_distance
+            or from_face[0] - distances[row] < self._calibration.margin
+        )
+        return replace(found, outcome="look_alike") if found.person and is_ambiguous else found
 
     def verify(self, person: str, embedding: Array) -> Comparison:
         """Confirm the person whom a card names. A stranger gets one chance, whatever the roster."""
-        if person not in self._rows or not np.isfinite(embedding).all():
+        if person not in self._rows or not self._can_compare(embedding):
             return Comparison("no_match")
-        distance = _nearest(self._squared_distances(embedding, self._rows[person]))
-        return self._compared(person, distance, self._calibration.card_distance)
+        row, distances = self._rows[person], self._distances(embedding)
+        shift = self._shift(_nearest_others(distances, row), self._nearest_to(row))
+        return self._compare(row, distances[row], self._limit(CARD_SHARE, shift), CARD_SHARE, shift)
 
-    def _compared(self, person: str, distance: float, limit: float) -> Comparison:
-        if distance <= limit:
-            return Comparison("match", person, distance, limit)
-        if distance <= self._calibration.card_distance:
-            return Comparison("near_miss", person, distance, limit)
-        return Comparison("no_match", None, distance, limit)
-
-    def others_near(self, person: str, limit: float) -> Iterator[Match]:
-        """Everyone else with a template within `limit` of one of this person's, nearest first.
+    def neighbours(self, person: str) -> Iterator[Neighbour]:
+        """Everyone who is this person's look-alike or nearly so, nearest first.
 
         Lazily, since a table may give thousands of people one placeholder photo.
         """
-        own = self._matrix[self._rows[person]]
-        squared = np.min([self._squared_distances(vector, slice(None)) for vector in own], 0)
-        near, seen = np.flatnonzero(squared <= limit**2), {person}
-        for row in near[squared[near].argsort(kind="stable")]:
-            if (other := self._people[row]) not in seen:
-                seen.add(other)
-                yield Match(other, _nearest(squared[row]))
+        distances = self._distances(self._matrix[self._rows[person]])
+        near = np.flatnonzero(distances <= self._look_alike_distance + self._calibration.margin)
+        for row in near[distances[near].argsort(kind="stable")]:
+            if (other := self._people[row]) != person:
+                distance = float(distances[row])
+                yield Neighbour(other, distance, distance <= self._look_alike_distance)
 
-    def _squared_distances(self, embedding: Array, rows: slice) -> Floats:
+    def _can_compare(self, embedding: Array) -> bool:
+        """A cosine embedder's vectors have length 1. A shorter one would be near everybody."""
+        length = float(np.linalg.norm(embedding))
+        is_cosine = embedder_entry().metric == "cosine"
+        return len(self) > 0 and (abs(length - 1) < 0.01 if is_cosine else np.isfinite(length))
+
+    def _distances(self, embedding: Array) -> Floats:
         probe = np.asarray(embedding, np.float32)
-        return self._squared_norms[rows] - self._matrix[rows] @ (2 * probe) + probe @ probe
+        squared = self._squared_norms - self._matrix @ (2 * probe) + probe @ probe
+        return np.sqrt(np.maximum(squared, 0))  # rounding can leave an equal pair below zero
 
-    def _site_threshold(self, admits: Array) -> float:
-        """Show the site's own people to the gallery as strangers, and see how near they come."""
-        calibration, people = self._calibration, len(self)
-        if people < 2 or not admits.any():
-            return calibration.card_distance
-        starts = np.array([rows.start for rows in self._rows.values()])
-        probes = np.linspace(0, people - 1, min(people, MAX_PROBES)).round().astype(int)
-        near_pairs, nearest = 0, []
-        for block in np.split(probes, range(PROBES_AT_ONCE, len(probes), PROBES_AT_ONCE)):
-            squared = self._squared_between_people(block, starts)
-            near_pairs += int(np.count_nonzero(squared < calibration.tail_distance**2))
-            nearest += [_nearest(row) for row in (squared if admits.all() else squared[:, admits])]
-        pairs = len(probes) * (people - 1)
-        # Halved, since each pair is seen from both of its ends.
-        fitted = threshold_for(calibration, int(admits.sum()), near_pairs / 2, pairs / 2)
-        return min(fitted, seen_limit(np.array(nearest)))
+    def _nearest_to(self, row: int) -> Floats:
+        return _nearest_others(self._distances(self._matrix[row]), row)
 
-    def _squared_between_people(self, probes: Array, starts: Array) -> Floats:
-        """From each probing person's first template to everyone else's nearest."""
-        rows = starts[probes]
-        squared = (-2 * self._matrix[rows]) @ self._matrix.T
-        squared += self._squared_norms
-        if len(starts) < len(self._matrix):
-            squared = np.minimum.reduceat(squared, starts, axis=1)
-        squared += self._squared_norms[rows, None]
-        squared[np.arange(len(probes)), probes] = np.inf
-        return squared
+    def _shift(self, from_face: Floats, from_person: Floats) -> float:
+        """Score normalisation: a limit tightens among many similar faces, and eases among few."""
+        nearest = float(from_face.sum() + from_person.sum()) / 2
+        return min((nearest - self._usual_nearest) / NEIGHBOURS, self._calibration.margin)
+
+    def _limit(self, share: float, shift: float) -> float:
+        return self._calibration.distance_at(share) + shift
+
+    def _compare(
+        self, row: int, distance: float, limit: float, share: float, shift: float
+    ) -> Comparison:
+        distance = float(distance)
+        if distance <= limit and limit > 0:
+            return Comparison("match", self._people[row], distance, limit)
+        if distance <= self._limit(share * NEAR_MISS_FACTOR, shift):
+            return Comparison("near_miss", self._people[row], distance, limit)
+        return Comparison("no_match", None, distance, limit)
 
 
-def _nearest(squared_distances: Floats) -> float:
-    # Rounding can leave an identical pair just below zero. np.maximum keeps a NaN.
-    return float(np.sqrt(np.maximum(squared_distances.min(), 0)))
+def is_same_person(one: Array, other: Array) -> bool:
+    """For two looks at a face that are moments apart, in the same light."""
+    return bool(np.linalg.norm(one - other) <= embedder_entry().calibration.distance_at(CARD_SHARE))
+
+
+def are_one_person(templates: Sequence[Array]) -> bool:
+    """Whether steps that few strangers could make lead from the first face to all the others."""
+    vectors, limit = np.array(templates), embedder_entry().calibration.distance_at(ONE_PERSON_SHARE)
+    near = np.linalg.norm(vectors[:, None] - vectors, axis=2) <= limit
+    return bool(np.linalg.matrix_power(near, len(near))[0].all())
+
+
+def _fused(templates: Mapping[str, Sequence[Array]]) -> tuple[list[str], Floats]:
+    """Return the people, and the mean of each one's templates.
+
+    A damaged template matches nobody, and must not hide the others' distances.
+    """
+    people = [person for person, own in templates.items() if len(own)]
+    if not people:
+        return [], np.zeros((0, 0), np.float32)
+    sizes = np.array([len(templates[person]) for person in people])
+    vectors = np.array([vector for person in people for vector in templates[person]], np.float32)
+    sums = np.add.reduceat(vectors, sizes.cumsum() - sizes)
+    is_cosine = embedder_entry().metric == "cosine"
+    divisors = np.linalg.norm(sums, axis=1) if is_cosine else sizes.astype(np.float32)
+    is_whole = np.isfinite(sums).all(axis=1) & (divisors > 0)
+    return list(compress(people, is_whole)), sums[is_whole] / divisors[is_whole, None]
+
+
+def _nearest_others(distances: Floats, row: int) -> Floats:
+    """The least distances but that row's, in order."""
+    others = np.delete(distances, row)
+    if len(others) > NEIGHBOURS:
+        others = np.partition(others, NEIGHBOURS)[:NEIGHBOURS]
+    return np.sort(others)

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="supplied",
         type=Path,
         metavar="DIR",
-        help="take dlib's weights file, or finished models, from here instead of downloading them",
+        help="take the makers' files, or finished models, from here instead of downloading them",
     )
 
 

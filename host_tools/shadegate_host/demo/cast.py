@@ -61,7 +61,9 @@ class Casting:
         return stage(portrait, self._finder.find(portrait)[0], shown, camera, distance_mm)
 
     def _person(self, person_id: str, portrait: Array) -> Person:
-        template = pack_template(self._embedder.embed(portrait, self._finder.find(portrait)[0]))
+        template = pack_template(
+            self._embedder.embed_photo(portrait, self._finder.find(portrait)[0])
+        )
         return Person(
             id=person_id,
             name=person_id,

@@ -28,11 +28,12 @@ LEVELS = 5  # each doubles the picture
 TILE_STRIDE = 0.5  # so that a face lies whole in one tile
 FIRST_DECODE_PX = 1000
 FULL_DETAIL_EYES_PX = 80
-# Past these, London photographs begin to miss their own person's other photograph.
+# Past these, photographs begin to miss their own person's other photographs.
 MIN_EYES_PX = 22
-MIN_SHARPNESS = 0.55
-# The mesh's presence logit is over 20 on London faces the right way up, and under 9 on most others.
-SURE_FIT, POOR_FIT = (1 / (1 + math.exp(-logit)) for logit in (20, 10))
+MIN_SHARPNESS = 0.5
+# The mesh's presence logit is over 20 on most upright faces, and under 9 on most inverted ones.
+SURE_FIT, POOR_FIT = (1 / (1 + math.exp(-logit)) for logit in (20, 4))
+BYSTANDER_WIDTH = 0.8  # of the largest face's
 MAX_FITS, SETTLED_IN_EYES = 8, 0.06
 MAX_WORKERS = 8  # each may hold a 48-megapixel picture
 
@@ -47,8 +48,12 @@ class PortraitReader:
         self._finder, self._embedder = FaceFinder(), Embedder()
 
     def embed(self, content: bytes, to_enrol: bool = True) -> Floats:
+        return self._embedder.embed_photo(*self.find(content, to_enrol))
+
+    def find(self, content: bytes, to_enrol: bool) -> tuple[Array, Face]:
         photo = Photo(content)
         image, faces = self._search(photo)
+        faces = _without_bystanders(image, faces)
         if not faces:
             raise RefusedError("no_face", "shows no face; use an upright photo from the front")
         if len(faces) > 1:
@@ -56,14 +61,14 @@ class PortraitReader:
         image, face = self._in_detail(photo, image, faces[0])
         if to_enrol:
             _check_quality(image, face)
-        return self._embedder.embed(image, face)
+        return image, face
 
     def _search(self, photo: Photo) -> tuple[Array, list[Face]]:
         """Look ever closer, and one level past the first face, in case there is a second."""
         image, faces = photo.at_least(FIRST_DECODE_PX), list[Face]()
         for level in range(LEVELS):
             long_px, is_last = TILE_PX * 2**level, bool(faces)
-            if level > 1 and long_px > 2 * photo.long_px:
+            if (faces or level > 1) and long_px > 2 * photo.long_px:
                 break
             if not is_last:
                 image = photo.at_least(0.9 * long_px)
@@ -142,9 +147,22 @@ def read_each(
         pool.shutdown(cancel_futures=True)
 
 
+def _without_bystanders(image: Array, faces: list[Face]) -> list[Face]:
+    """A smaller face that the picture's edge cuts through is not whom the photo is of."""
+    widths_px = [face.box[2] - face.box[0] for face in faces]
+    return [
+        face
+        for face, width_px in zip(faces, widths_px, strict=True)
+        if width_px >= BYSTANDER_WIDTH * max(widths_px) or _is_inside(image, face.mesh[:, :2])
+    ]
+
+
+def _is_inside(image: Array, points: Array) -> bool:
+    return bool((points >= 0).all() and (points < image.shape[1::-1]).all())
+
+
 def _check_quality(image: Array, face: Face) -> None:
-    points = np.array(face.landmarks)
-    if (points < 0).any() or (points >= image.shape[1::-1]).any():
+    if not _is_inside(image, np.array(face.landmarks)):
         raise RefusedError("face_cut_off", "cuts the face off; use one that shows all of it")
     if (eyes_px := _eyes_px(face)) < MIN_EYES_PX:
         raise RefusedError(

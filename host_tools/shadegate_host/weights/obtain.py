@@ -9,8 +9,6 @@ from pathlib import Path
 from shadegate.errors import ShadegateError
 from shadegate.vision.models import default_model_folder, manifest
 from shadegate_host.weights.files import is_intact, save_verified
-from shadegate_host.weights.quantise import build_int8
-from shadegate_host.weights.resnet import read_resnet
 from shadegate_host.weights.sources import Entry, Found, from_folder, from_maker, from_package
 
 log = logging.getLogger(__name__)
@@ -40,9 +38,13 @@ def obtain_each(
 
 
 def convert_embedder(original: bytes) -> bytes:
-    """Turn dlib's weights file into our int8 model."""
+    """Turn OpenCV's ONNX file into our int8 model."""
+    # Imported here, since nearly every caller finds the models already there.
+    from shadegate_host.weights.quantise import build_int8
+    from shadegate_host.weights.sface import read_sface, with_gains
+
     calibration = json.loads((files(__package__) / "embedder_ranges.json").read_bytes())
-    return build_int8(read_resnet(original), calibration["ranges"])
+    return build_int8(with_gains(read_sface(original), calibration["gains"]), calibration["ranges"])
 
 
 def _find(entry: Entry, supplied: Path | None, ask_maker: bool, allow_copy: bool) -> Found:

@@ -5,12 +5,9 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
-
 from shadegate.access.roster import Person, Roster, new_pseudonym, unpack_template
 from shadegate.identity.entry import EmbedderEntry
-from shadegate.identity.gallery import Gallery, Match
-from shadegate.identity.threshold import threshold_for
+from shadegate.identity.gallery import Gallery, Neighbour, are_one_person
 from shadegate_host.photos.refusal import RefusedError
 from shadegate_host.site.enrolment.applications import Application, Sample, samples_of
 from shadegate_host.site.erasure import erasure_mark
@@ -85,12 +82,11 @@ def _face_fields(application: Application, roster: Roster, model: EmbedderEntry)
     samples = (photos or [s for s in before if s.origin != LIVE]) + live
     if samples == before:
         return {}
-    limit = model.calibration.tail_distance
-    if not _are_one_person(samples, limit):
+    if not _are_one_person(samples):
         raise RefusedError(
             "photos_differ", "the faces for this id do not all look like one person; check each"
         )
-    if before and not _are_one_person(before + samples, limit):
+    if before and not _are_one_person(before + samples):
         application.notes.append("the new face is unlike the earlier one, and replaces it")
     old, origins = roster.by_id.get(application.id), tuple(sample.origin for sample in samples)
     # Another model's templates serve a rollback, but only while all their sources are wanted.
@@ -104,11 +100,8 @@ def _face_fields(application: Application, roster: Roster, model: EmbedderEntry)
     }
 
 
-def _are_one_person(samples: Sequence[Sample], limit: float) -> bool:
-    """Whether steps of under `limit` lead from the first face to all the others."""
-    vectors = np.array([unpack_template(sample.template) for sample in samples])
-    near = np.linalg.norm(vectors[:, None] - vectors, axis=2) < limit
-    return bool(np.linalg.matrix_power(near, len(near))[0].all())
+def _are_one_person(samples: Sequence[Sample]) -> bool:
+    return are_one_person([unpack_template(sample.template) for sample in samples])
 
 
 def _refuse_taken_cards(
@@ -141,15 +134,13 @@ def _refuse_doubles(
     if not changed:
         return {}
     everyone = Roster.model_construct(version=0, people=tuple(people.values()))
-    gallery, calibration = Gallery(everyone.templates_for(model.id), ()), model.calibration
-    limit = threshold_for(calibration, len(everyone.admitted_by_face()))
-    limit, notes = max(limit, calibration.usable_distance), {}
+    gallery, notes = Gallery(everyone.templates_for(model.id), everyone.admitted_by_face()), {}
     for each in changed:
-        near = gallery.others_near(each.id, limit + 2 * calibration.margin)
+        near = gallery.neighbours(each.id)
         nearest = list(islice(near, 3))
         notes[each.id] = [_likeness(people, match) for match in nearest]
         for match in chain(nearest, near):
-            if match.distance > limit:
+            if not match.is_look_alike:
                 break
             if "face" in people[each.id].entry + people[match.person].entry:
                 each.refusal = each.refusal or RefusedError(
@@ -176,7 +167,7 @@ def _cautions(person: Person, roster: Roster) -> list[str]:
     return [caution for caution, applies in conditions.items() if applies]
 
 
-def _likeness(people: Mapping[str, Person], match: Match) -> str:
+def _likeness(people: Mapping[str, Person], match: Neighbour) -> str:
     return f"looks like {_called(people[match.person])}, at a distance of {match.distance:.2f}"
 
 
