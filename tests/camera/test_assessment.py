@@ -43,16 +43,17 @@ def burst_of(visitor, glow=0.0):
 
 def test_a_live_face_is_embedded_and_a_print_is_not(assessor):
     live = assessor.assess(burst_of(staged(assessor, ENROLLED, "live")))
-    assert distance_to(assessor, ENROLLED, live.embedding) < 0.3
+    assert distance_to(assessor, ENROLLED, live.embedding) < 0.45  # strangers lie near 1.35
     printed = assessor.assess(burst_of(staged(assessor, ENROLLED, "flat_print")))
     assert (printed.liveness.verdict, printed.embedding) == ("spoof", None)
+    assert distance_to(assessor, ENROLLED, printed.likeness) < 0.6
 
 
 def test_a_picture_mirrored_over_a_live_stranger_does_not_lend_its_identity(assessor):
     ghost = 0.7 * staged(assessor, ENROLLED, "screen").glow
     assessment = assessor.assess(burst_of(staged(assessor, STRANGER, "live"), ghost))
     assert assessment.liveness.verdict == "live"
-    assert distance_to(assessor, ENROLLED, assessment.embedding) > 0.6
+    assert distance_to(assessor, ENROLLED, assessment.embedding) > 1.1
 
 
 def test_an_empty_doorstep_is_unsure(assessor):

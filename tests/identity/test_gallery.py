@@ -36,19 +36,19 @@ ONE, OTHER = crowd(2)
 
 def test_a_comparison_says_how_near_it_came_and_to_whom():
     gallery = gallery_of(crowd(300))
-    found = [gallery.identify(away(ONE, distance)) for distance in (0.9, 1.04, 1.15)]
+    found = [gallery.identify(away(ONE, distance)) for distance in (0.9, 1.04, 1.11)]
     assert [(each.outcome, each.person, each.resembles) for each in found] == [
         ("match", "0", "0"),
         ("near_miss", None, "0"),
         ("no_match", None, None),
     ]
-    assert [each.distance for each in found] == pytest.approx([0.9, 1.04, 1.15], abs=1e-3)
+    assert [each.distance for each in found] == pytest.approx([0.9, 1.04, 1.11], abs=1e-3)
     assert all(0.9 < each.limit < 1.04 for each in found)
 
 
 def test_several_photos_together_come_nearer_than_any_one():
-    photos = [away(ONE, 0.85, seed) for seed in range(1, 4)]
-    today = away(ONE, 0.85)
+    photos = [away(ONE, 0.75, seed) for seed in range(1, 4)]
+    today = away(ONE, 0.78)
     assert not any(Gallery({"a": [photo]}).identify(today, strict=True).person for photo in photos)
     assert Gallery({"a": photos}).identify(today, strict=True).person == "a"
 
@@ -72,7 +72,7 @@ def test_under_one_simulated_stranger_in_a_thousand_is_admitted(people, in_commo
 
 def test_two_look_alikes_cost_only_themselves_their_entry_by_face():
     faces = crowd(300)
-    plain, with_twin = gallery_of(faces), gallery_of(faces, twin=[away(ONE, 0.7)])
+    plain, with_twin = gallery_of(faces), gallery_of(faces, twin=[away(ONE, 0.7, seed=7)])
     found = with_twin.identify(away(ONE, 0.3, seed=5))
     assert (found.outcome, found.person, found.resembles) == ("look_alike", None, "0")
     assert with_twin.verify("0", away(ONE, 0.3, seed=5)).person == "0"
@@ -129,7 +129,7 @@ def test_any_match_is_near_and_well_ahead_of_everyone_else(distances, strict):
 
 
 def test_neighbours_come_nearest_first_and_say_who_is_a_look_alike():
-    others = [away(ONE, distance, seed + 1) for seed, distance in enumerate((1.07, 1.3, 0.5))]
+    others = [away(ONE, distance, seed + 1) for seed, distance in enumerate((0.98, 1.3, 0.5))]
     found = gallery_of(others, me=[ONE]).neighbours("me")
     assert [(each.person, each.is_look_alike) for each in found] == [("2", True), ("0", False)]
 
