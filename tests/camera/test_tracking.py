@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from shadegate.camera.tracking import GONE_S, Tracker
 from shadegate.camera.viewfinder import Sighting
 
-ANN, BEA = np.zeros(128), np.full(128, 0.07)
+ANN, BEA = np.eye(2, 128)
 
 
 def face(x=500.0, side_px=250.0):

@@ -126,10 +126,10 @@ def test_a_revocation_made_at_the_door_outlasts_a_reconnection_and_a_restart(ben
     assert bench.face(live("ada")) == "revoked"
 
 
-def test_a_roster_too_alike_refuses_a_face_alone_and_takes_it_with_a_card(bench):
+def test_a_look_alike_is_refused_by_face_alone_and_admitted_with_a_card(bench):
     double = {"templates": {MODEL_ID: (pack_template(FACES["ada"] + 0.01),)}}
     bench.set_roster(Roster(version=2, people=(ADA, CY.model_copy(update=double))))
-    assert (bench.face(live("ada")), bench.state.face_alone_safe) == ("face_alone_unsafe", False)
+    assert (bench.face(live("ada")), bench.state.face_alone_safe) == ("look_alike", True)
     assert (bench.card("ada"), bench.face(live("ada"))) == (None, "granted")
 
 
@@ -158,12 +158,12 @@ def test_one_live_stranger_is_taken_and_journalled_and_nobody_is_let_in_by_it(be
     assert kinds == ["command", "enrolment"]
 
 
-def test_a_colleague_is_not_taken_for_the_newcomer_where_a_face_alone_is_unsafe(bench):
+def test_a_colleague_is_not_taken_for_the_newcomer_even_as_a_look_alike(bench):
     double = {"templates": {MODEL_ID: (pack_template(FACES["ada"] + 0.01),)}}
     bench.set_roster(Roster(version=2, people=(ADA, CY.model_copy(update=double))))
     bench.order("enrol", pseudonym=NEWCOMER)
     bench.wait(1)
-    assert (bench.face(live("ada")), bench.decisions[-1].person) == ("face_alone_unsafe", None)
+    assert (bench.face(live("ada")), bench.decisions[-1].person) == ("look_alike", None)
     assert not bench.door.outbox.parcels
     assert (bench.face(live("stranger")), bench.lock.grants) == ("enrolment", [])
 

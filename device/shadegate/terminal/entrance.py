@@ -149,6 +149,7 @@ class Entrance:
             return Ruling(False, door.enrolling.capture(embedding, now)), None
         if person is None:
             unknown: Reason = "unknown_person" if door.gallery.usable else "face_alone_unsafe"
+            unknown = "look_alike" if match.outcome == "look_alike" else unknown
             return Ruling(False, "face_mismatch" if claim else unknown), holder
         return decide(person, method, door.roster, door.situation(now)), person
 
