@@ -9,10 +9,10 @@ from contextlib import closing
 import pytest
 
 from shadegate.access.roster import Roster
-from shadegate.store.records import canonical, hash_of
 from shadegate_host.site import broker as broker_module
-from shadegate_host.site.audit import chain
+from shadegate_host.site.audit import faults
 from support.host import HOST, make_site
+from support.journals import edit, rewrite
 from support.people import ADA, BO
 from support.small_door import fill_journal
 
@@ -21,20 +21,6 @@ from support.small_door import fill_journal
 def journal(tmp_path):
     fill_journal(path := tmp_path / "front" / "journal.sqlite3", "front", 250)
     return path
-
-
-def edit(path, statement, *values):
-    with closing(sqlite3.connect(path)) as database, database:
-        return database.execute(statement, values).fetchall()
-
-
-def rewrite(path, from_seq, **changes):
-    """As a careful forger would: every later hash is made to agree."""
-    previous = None
-    for seq, text in edit(path, "SELECT * FROM records WHERE seq >= ?", from_seq):
-        record = json.loads(text) | ({"previous": previous} if previous else changes)
-        record["hash"] = previous = hash_of(record)
-        edit(path, "UPDATE records SET record = ? WHERE seq = ?", canonical(record), seq)
 
 
 def seqs(result):
@@ -77,7 +63,7 @@ def test_a_door_that_dropped_old_records_for_room_is_whole(host, site, open_door
     fill_journal(site.parent / "front" / "journal.sqlite3", "front", 50, capacity=20)
     open_door()
     assert "records are missing before 31" in host("audit", "--site", site).said
-    monkeypatch.setattr(chain, "MIN_CAPACITY", 20)
+    monkeypatch.setattr(faults, "MIN_CAPACITY", 20)
     result = host("audit", "--site", site)
     assert (result.status, seqs(result)[0]) == (0, 31)
 
@@ -86,7 +72,10 @@ def test_a_door_that_dropped_old_records_for_room_is_whole(host, site, open_door
     ("harm", "named"),
     [
         (lambda path: rewrite(path, 240, granted=False), "history was rewritten"),
-        (lambda path: edit(path, "DELETE FROM records WHERE seq > 240"), "but once reached"),
+        (
+            lambda path: edit(path, "DELETE FROM records WHERE seq > 240"),
+            "rewritten from record 241",
+        ),
         (lambda path: edit(path, "DELETE FROM records"), "its journal was replaced"),
     ],
 )

@@ -7,7 +7,7 @@ from shadegate_host.site.audit.feed import Feed
 from shadegate_host.site.broker import Message
 from support.broker import eventually
 from support.host import make_site, watching
-from support.people import BO, ROSTER, command
+from support.people import BO, command
 
 
 def payloads(lines, topic):
@@ -59,7 +59,7 @@ def test_it_outlasts_the_broker(site, mosquitto, open_door):
 
 def test_missed_events_are_counted_and_retained_ones_are_not_news(open_door, building, caplog):
     open_door()
-    feed, record = Feed(ROSTER), building.latest("audit")
+    feed, record = Feed(dict), building.latest("audit")
 
     def read(seq, retained=False):
         payload = json.dumps(record | {"seq": seq}).encode()

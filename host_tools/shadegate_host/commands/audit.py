@@ -1,20 +1,18 @@
 """`shadegate-host audit`: collect the doors' journals, verify them, and export events."""
 
 import argparse
-import heapq
+import getpass
 import logging
 import sys
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections import defaultdict
 from contextlib import ExitStack
-from datetime import datetime
-from functools import partial
+from dataclasses import replace
+from datetime import datetime, timedelta
 from io import TextIOWrapper
-from operator import itemgetter
 from pathlib import Path
+from typing import get_args
 from zoneinfo import ZoneInfo
 
-from shadegate.access.roster import Roster
 from shadegate.errors import ShadegateError
 from shadegate_host.commands.options import (
     add_broker_arguments,
@@ -23,23 +21,26 @@ from shadegate_host.commands.options import (
     site_of,
 )
 from shadegate_host.parallel import progress_bar
-from shadegate_host.site.audit.archive import Archive, open_archive, open_journal_copy
-from shadegate_host.site.audit.chain import Entry, Findings
+from shadegate_host.site.audit import faults, search
+from shadegate_host.site.audit.archive import ARCHIVE_NAME, Archive, open_archive
+from shadegate_host.site.audit.clocks import TOLERANCE_US
 from shadegate_host.site.audit.collector import collect
-from shadegate_host.site.audit.export import WRITERS, Names, chosen
+from shadegate_host.site.audit.copies import open_journal_copy
+from shadegate_host.site.audit.export import Format, write_events, write_tallies
 from shadegate_host.site.broker import broker_settings, connected
 from shadegate_host.site.doors import NO_DOORS, listed_doors, roll_call
 from shadegate_host.site.lookup import find_person
 from shadegate_host.site.service import Site
 from shadegate_host.site.times import read_time
-from shadegate_host.site.wording import plain
+from shadegate_host.site.wording import plain, tell_duration
 
 log = logging.getLogger(__name__)
 
-ARCHIVE_NAME = "audit.sqlite3"
 EXIT_FAULT = 1
+FAULTS_TOLD = 10  # for each door
+NEAR_MISS_DAYS = 30
 
-_Report = defaultdict[str, Findings]  # by door
+_Troubles = dict[str, list[str]]  # for each door that the run is about, what went wrong with it
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,111 +61,146 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         type=str.lower,
-        choices=[*WRITERS, "none"],
+        choices=[*get_args(Format), "none"],
         help="default: text on a terminal, else jsonl; none only collects and verifies",
+    )
+    report = parser.add_mutually_exclusive_group()
+    report.add_argument("--admitted", action="store_true", help="only the times someone came in")
+    report.add_argument(
+        "--attendance", action="store_true", help="one line for each who came in; by default today"
+    )
+    report.add_argument(
+        "--near-misses",
+        action="store_true",
+        help=f"who may need a new photo; by default over {NEAR_MISS_DAYS} days",
+    )
+    parser.add_argument(
+        "--acknowledge", action="store_true", help="stop reporting the faults found before this run"
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
     site = site_of(arguments)
-    export = _exporter(arguments, site.roster() if site else Roster(version=0))
-    report: _Report = defaultdict(Findings)
-    with ExitStack() as stack:
-        journals = _journals(arguments, site, report, stack)
-        export(heapq.merge(*journals, key=itemgetter("time")))
-    return _conclude(report)
-
-
-def _exporter(arguments: argparse.Namespace, roster: Roster) -> Callable[[Iterator[Entry]], None]:
-    """Made first, so that a mistyped filter is reported before a long collection."""
-    zone = ZoneInfo(roster.time_zone)
-    if arguments.person is not None and not arguments.site:
-        raise ShadegateError("--person needs --site, whose roster says who each record means")
-    person = None if arguments.person is None else find_person(roster, arguments.person)
-    since, until = _period(arguments.since, arguments.until, datetime.now(zone))
-    form = arguments.format or ("text" if sys.stdout.isatty() else "jsonl")
-
-    def export(entries: Iterator[Entry]) -> None:
-        if form != "none":
-            named = map(Names(roster).add_to, chosen(entries, person, since, until))
-            if isinstance(sys.stdout, TextIOWrapper):  # whatever the locale or the system
-                sys.stdout.reconfigure(encoding="utf-8", newline="", write_through=False)
-            WRITERS[form](named, zone, sys.stdout)
-            sys.stdout.flush()
-        deque(entries, maxlen=0)
-
-    return export
-
-
-def _period(
-    since: str | None, until: str | None, now: datetime
-) -> tuple[datetime | None, datetime | None]:
-    start = None if since is None else read_time(since, now, "start")
-    end = None if until is None else read_time(until, now, "end")
-    if start and end and start >= end:
-        raise ShadegateError("--until is not after --since, so no event could match")
-    return start, end
-
-
-def _journals(
-    arguments: argparse.Namespace, site: Site | None, report: _Report, stack: ExitStack
-) -> list[Iterator[Entry]]:
+    zone = ZoneInfo(site.roster().time_zone if site else "UTC")
+    wanted = _filter(arguments, site, datetime.now(zone))  # first, since collecting can take long
     path = arguments.archive or (site.folder / ARCHIVE_NAME if site else None)
-    doors = set(arguments.door)
     if arguments.offline and not (path and path.exists()):
         raise ShadegateError("--offline needs the --site or --archive of an earlier audit")
-    copy = arguments.journal and stack.enter_context(open_journal_copy(arguments.journal))
-    if copy and doors - {copy.door}:
-        raise ShadegateError(f"{arguments.journal} is of the door {copy.door}; leave out --door")
-    if copy and not path:
-        return [copy.entries(report[copy.door])]
-    archive = stack.enter_context(open_archive(path))
-    if copy:
-        copy.add_to(archive, report[copy.door])
-        doors = {copy.door}
-    elif not arguments.offline:
-        _collect(arguments, site, archive, report)
-    elif unknown := doors - archive.doors:
-        raise ShadegateError(f"the archive has no door {min(unknown)}; check --door")
-    return [
-        archive.entries(source, report[door])
-        for door in sorted(doors or archive.doors)
-        for source in archive.sources(door)
-    ]
+    with ExitStack() as stack:
+        copy = arguments.journal and stack.enter_context(open_journal_copy(arguments.journal))
+        if copy and set(arguments.door) - {copy.door}:
+            raise ShadegateError(
+                f"{arguments.journal} is of the door {copy.door}; leave out --door"
+            )
+        doors = [copy.door] if copy else arguments.door
+        archive = stack.enter_context(open_archive(path))
+        if arguments.acknowledge:
+            _acknowledge(archive, doors)
+        if copy:
+            troubles = {copy.door: copy.add_to(archive)}
+        elif not arguments.offline:
+            troubles = _collect(arguments, site, archive)
+        elif unknown := set(doors) - archive.doors:
+            raise ShadegateError(f"the archive has no door {min(unknown)}; check --door")
+        else:
+            troubles = {}
+        records = faults.verify(archive, doors, needs_digests=not arguments.archive)
+        _export(arguments, archive, replace(wanted, doors=doors), site, zone)
+        troubles = {door: [] for door in doors or archive.doors} | troubles
+        return _conclude(troubles, faults.open_faults(archive, doors), records, bool(path))
 
 
-def _collect(
-    arguments: argparse.Namespace, site: Site | None, archive: Archive, report: _Report
-) -> None:
+def _filter(arguments: argparse.Namespace, site: Site | None, now: datetime) -> search.Filter:
+    pseudonym = None
+    if arguments.person is not None:
+        if not site:
+            raise ShadegateError("--person needs --site, whose roster says who each record means")
+        pseudonym = find_person(site.roster(), arguments.person).pseudonym
+    since = None if arguments.since is None else read_time(arguments.since, now, "start")
+    until = None if arguments.until is None else read_time(arguments.until, now, "end")
+    if since and until and since >= until:
+        raise ShadegateError("--until is not after --since, so no event could match")
+    if arguments.attendance and not (since or until):
+        since = read_time("today", now, "start")
+    if arguments.near_misses:
+        since = since or (until or now) - timedelta(days=NEAR_MISS_DAYS)
+        return search.Filter(pseudonym, (), search.NEAR_MISS, since, until)
+    kinds = search.ADMITTED if arguments.admitted or arguments.attendance else ()
+    return search.Filter(pseudonym, (), kinds, since, until)
+
+
+def _acknowledge(archive: Archive, doors: list[str]) -> None:
+    found = faults.open_faults(archive, doors)
+    faults.acknowledge(archive, found, getpass.getuser())
+    for fault in found:
+        log.info("acknowledged: %s: %s", fault.door or "the archive", fault.text)
+
+
+def _collect(arguments: argparse.Namespace, site: Site | None, archive: Archive) -> _Troubles:
+    troubles, states = {}, {}
     with connected(broker_settings(site, arguments.broker)) as broker:
-        present, heads = roll_call(broker), {}
+        present = roll_call(broker)
         expected = present.keys() | (listed_doors(site) or archive.doors)
         for door in sorted(set(arguments.door) or expected):
             if door not in present:
-                report[door].add("the broker has not heard of it")
+                troubles[door] = ["the broker has not heard of it"]
             elif not present[door].online:
-                report[door].add("it is offline")
-            elif state := present[door].state:
-                heads[door] = state.seq
+                troubles[door] = ["it is offline"]
+            elif (state := present[door].state) and state.door == door:
+                states[door] = state
             else:
-                report[door].add("its state cannot be read; does it run a newer release?")
+                troubles[door] = ["its state cannot be read; does it run a newer release?"]
         bar = progress_bar()
         bar.disable = not sys.stderr.isatty()
         with bar:
-            advance = partial(bar.advance, bar.add_task("Doors", total=len(heads)))
-            collect(broker, archive, heads, report, arguments.wait, advance)
+            task = bar.add_task("Doors", total=len(states))
+            collector = collect(
+                archive, broker, states, arguments.wait, lambda n: bar.update(task, completed=n)
+            )
+    for door, behind_s in collector.behind_s.items():
+        if abs(behind_s) > TOLERANCE_US / 1e6:
+            way = "behind" if behind_s > 0 else "ahead of"
+            log.warning("%s: its clock is %s %s ours", door, tell_duration(abs(behind_s)), way)
+    return troubles | {door: [trouble] for door, trouble in collector.troubles.items()}
 
 
-def _conclude(report: _Report) -> int:
-    if not report:
+def _export(
+    arguments: argparse.Namespace,
+    archive: Archive,
+    wanted: search.Filter,
+    site: Site | None,
+    zone: ZoneInfo,
+) -> None:
+    if arguments.format == "none":
+        return
+    form: Format = arguments.format or ("text" if sys.stdout.isatty() else "jsonl")
+    names = {x.pseudonym: (x.id, x.name) for x in site.roster().people} if site else {}
+    if isinstance(sys.stdout, TextIOWrapper):  # whatever the locale or the system
+        sys.stdout.reconfigure(encoding="utf-8", newline="", write_through=False)
+    if arguments.attendance or arguments.near_misses:
+        tallies = search.by_person(archive, wanted)
+        if arguments.near_misses:
+            tallies.sort(key=lambda tally: -tally.times)
+        write_tallies(tallies, form, names, zone, sys.stdout)
+    else:
+        write_events(search.events(archive, wanted), form, names, zone, sys.stdout)
+    sys.stdout.flush()
+
+
+def _conclude(troubles: _Troubles, found: list[faults.Fault], records: int, kept: bool) -> int:
+    if not (troubles or found):
         log.error(NO_DOORS)
         return EXIT_FAULT
-    for door, findings in sorted(report.items()):
-        for fault in findings.told:
-            log.error("%s: %s", door, plain(fault))
-        if untold := findings.faults - len(findings.told):
-            log.error("%s: and %d more faults", door, untold)
-    faulty = sum(bool(findings.faults) for findings in report.values())
-    records = sum(findings.records for findings in report.values())
-    log.info("%d records verified; doors: %d whole, %d not", records, len(report) - faulty, faulty)
+    told = defaultdict(list, troubles)
+    for fault in found:
+        told[fault.door or "the archive"].append(fault.text)
+    for door, texts in sorted(told.items()):
+        for text in texts[:FAULTS_TOLD]:
+            log.error("%s: %s", door, plain(text))
+        if len(texts) > FAULTS_TOLD:
+            log.error("%s: and %d more faults", door, len(texts) - FAULTS_TOLD)
+    if found and kept:
+        log.info("the archive's faults are reported until you run this with --acknowledge")
+    faulty = sum(map(bool, told.values()))
+    log.info("%d records verified; doors: %d whole, %d not", records, len(told) - faulty, faulty)
     return EXIT_FAULT if faulty else 0

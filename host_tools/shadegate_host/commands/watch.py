@@ -31,7 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     site = site_of(arguments)
     roster = site.roster() if site else Roster(version=0)
-    feed, zone = Feed(roster), ZoneInfo(roster.time_zone)
+    feed, zone = (
+        Feed(
+            lambda: {
+                x.pseudonym: (x.id, x.name) for x in (site.roster() if site else roster).people
+            }
+        ),
+        ZoneInfo(roster.time_zone),
+    )
     as_json = arguments.json or not sys.stdout.isatty()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):  # the usual way to stop

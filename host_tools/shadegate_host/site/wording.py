@@ -30,8 +30,24 @@ def tell_event(kind: str, event: Mapping[str, Any]) -> str:
     if kind == "alarm":
         alarm = _spaced(event.get("alarm"))
         return f"ALARM: {alarm}" if event.get("active") else f"alarm cleared: {alarm}"
-    details = (event.get(key) for key in ("action", "release", "roster_version", "count"))
-    return " ".join([_spaced(kind), *(f"({_spaced(x)})" for x in details if x is not None)])
+    if kind == "lockdown":
+        return "the site's lockdown " + ("began" if event.get("active") else "ended")
+    if kind == "waiting":
+        return "someone is kept waiting" if event.get("active") else "nobody is kept waiting"
+    keys = "action", "release", "roster_version", "count"
+    words = [_spaced(kind), *(f"({_spaced(event[x])})" for x in keys if event.get(x) is not None)]
+    if isinstance(for_s := event.get("for_s"), int):
+        words.append(f"for {tell_duration(for_s)}")
+    if by := event.get("by"):  # anyone who may send a command can put a name to it
+        words.append(f"by {by}" + (" (not signed)" if event.get("signed") is False else ""))
+    return " ".join(words) + (f": {event['fault']}" if "fault" in event else "")
+
+
+def tell_duration(seconds: float) -> str:
+    for unit, length_s in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length_s:
+            return f"{round(seconds / length_s, 1):g} {unit}"
+    return f"{seconds:.0f} seconds"
 
 
 def _tell_decision(event: Mapping[str, Any]) -> str:
@@ -39,7 +55,9 @@ def _tell_decision(event: Mapping[str, Any]) -> str:
     story = f"{who} by {_spaced(event.get('method'))}"
     if event.get("granted"):
         return f"admitted {story}"
-    causes = (_spaced(event[key]) for key in ("reason", "detail") if event.get(key))
+    causes = [_spaced(event[key]) for key in ("reason", "detail") if event.get(key)]
+    if near := event.get("near_miss_name") or event.get("near_miss_of"):
+        causes.append(f"a near miss of {near}")
     return f"refused {story}: {', '.join(causes)}"
 
 

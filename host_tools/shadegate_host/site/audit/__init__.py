@@ -1,1 +1,1 @@
-"""Watching doors, and collecting, verifying and exporting their journals."""
+"""The audit archive: collecting the doors' journals, verifying them and searching them."""

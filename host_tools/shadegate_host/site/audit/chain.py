@@ -1,29 +1,29 @@
-"""Reads journal records that came from elsewhere, and verifies their chain on the way."""
+"""Reads journal records that came from elsewhere, and verifies their chain and signatures."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import sha256
-from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from shadegate.store.journal import MIN_CAPACITY
-from shadegate.store.records import chain_faults, hash_of
+from shadegate.store.records import CHAIN_START, hash_of, signer_of
 from shadegate.strict import DOOR_NAME_PATTERN
-from shadegate_host.site.doors import MAX_MESSAGE_BYTES
 
 Entry = dict[str, Any]
+FlawKind = Literal[
+    "unreadable", "altered", "gap", "broken_link", "fork", "forged", "unsigned", "new_key"
+]
 
-BATCH = 100
-FAULTS_TOLD = 10
+MAX_RECORD_BYTES = 64 * 1024
 
-_FAULTS = {
-    "gap": "records are missing before {}",
-    "broken_link": "record {} does not follow from the one before it",
-}
+
+class Flaw(NamedTuple):
+    kind: FlawKind
+    seq: int
+    number: int = 0  # for a gap, the last `seq` before it; for a fork, how many histories
 
 
 def _is_a_time(text: str) -> str:
@@ -51,50 +51,66 @@ _ENVELOPE = TypeAdapter(_Envelope).validator
 
 def read_entry(text: str | bytes) -> Entry | None:
     try:
-        return _ENVELOPE.validate_json(text) if len(text) <= MAX_MESSAGE_BYTES else None
+        return _ENVELOPE.validate_json(text) if len(text) <= MAX_RECORD_BYTES else None
     except ValidationError:
         return None
 
 
-@dataclass
-class Findings:
-    """What is wrong with one door's history."""
+def find_flaws(rows: Iterable[tuple[int, bytes]], after_seq: int = 0) -> Iterator[Flaw]:
+    """In one journal's records, in order of `seq`. Those at `after_seq` are taken as verified.
 
-    records: int = 0
-    faults: int = 0
-    told: list[str] = field(default_factory=list)
-
-    def add(self, fault: str) -> None:
-        self.faults += 1
-        if len(self.told) < FAULTS_TOLD:
-            self.told.append(fault)
-
-
-def verified(rows: Iterable[tuple[int, bytes]], findings: Findings) -> Iterator[Entry]:
-    """One journal's records, in order. `findings` is complete once they have all been taken."""
-    entries = _readable(rows, findings)
-    last: list[Entry] = []
-    first_seq = None
-    while batch := list(islice(entries, BATCH)):
-        first_seq = first_seq or batch[0]["seq"]
-        for seq, kind in chain_faults(last + batch, links_only=True):
-            findings.add(_FAULTS[kind].format(seq))
-        findings.records += len(batch)
-        last = batch[-1:]
-        yield from batch
-    # A door drops its oldest records only to make room.
-    if first_seq and first_seq > 1 and last[0]["seq"] - first_seq + 1 < MIN_CAPACITY:
-        findings.add(_FAULTS["gap"].format(first_seq))
-
-
-def _readable(rows: Iterable[tuple[int, bytes]], findings: Findings) -> Iterator[Entry]:
+    Where history forked, several records share a `seq`, and each must follow one before it.
+    """
+    before: list[Entry] = []
+    level: list[Entry] = []
     for seq, text in rows:
         if not (entry := read_entry(text)):
-            findings.add(f"record {seq} cannot be read")
+            yield Flaw("unreadable", seq)
             continue
         if not _matches_its_hash(entry, text):
-            findings.add(f"record {seq} was altered")
-        yield entry
+            yield Flaw("altered", seq)
+        if level and entry["seq"] != level[0]["seq"]:
+            if level[0]["seq"] != after_seq and not _simply_follows(before, level):
+                yield from _flaws_between(before, level)
+            before, level = level, []
+        level.append(entry)
+    if level and level[0]["seq"] != after_seq:
+        yield from _flaws_between(before, level)
+    yield from _forgeries(level)
+
+
+def _simply_follows(before: list[Entry], level: list[Entry]) -> bool:
+    if not len(before) == len(level) == 1:
+        return False
+    parent, child = before[0], level[0]
+    is_next = child["seq"] == parent["seq"] + 1 and child["previous"] == parent["hash"]
+    return is_next and child.get("key") == parent.get("key")
+
+
+def _flaws_between(before: list[Entry], level: list[Entry]) -> Iterator[Flaw]:
+    seq, last_seq = level[0]["seq"], before[0]["seq"] if before else 0
+    parents = {entry["hash"]: entry for entry in before}
+    if seq != last_seq + 1:
+        yield Flaw("gap", seq, last_seq)
+    elif any(entry["previous"] not in (parents or {CHAIN_START}) for entry in level):
+        yield Flaw("broken_link", seq)
+    if (histories := max(Counter(entry["previous"] for entry in level).values())) > 1:
+        yield Flaw("fork", seq, histories)
+    vouched = set()
+    for entry in level if before else ():
+        parent = parents.get(entry["previous"], before[0])
+        if parent.get("key") == entry.get("key"):
+            vouched.add(entry["previous"])
+        elif parent.get("key"):
+            yield Flaw("new_key" if entry.get("key") else "unsigned", seq)
+    yield from _forgeries(entry for entry in before if entry["hash"] not in vouched)
+
+
+def _forgeries(last_of_runs: Iterable[Entry]) -> Iterator[Flaw]:
+    """A signature vouches for the chain before it, so only the last of each run is verified."""
+    for entry in last_of_runs:
+        if ("key" in entry or "signature" in entry) and not signer_of(entry):
+            yield Flaw("forged", entry["seq"])
 
 
 def _matches_its_hash(entry: Entry, text: bytes) -> bool:

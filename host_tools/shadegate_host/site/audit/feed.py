@@ -1,15 +1,15 @@
 """Turns the doors' messages into what `watch` shows."""
 
 import logging
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from shadegate.access.roster import Roster
 from shadegate.link.messages import WELL, AlarmChange, Decision, State
 from shadegate_host.site.audit.chain import read_entry
-from shadegate_host.site.audit.export import Names
+from shadegate_host.site.audit.export import Names, named
 from shadegate_host.site.broker import Message
 from shadegate_host.site.doors import parse
 from shadegate_host.site.wording import tell_event
@@ -24,8 +24,11 @@ class News(NamedTuple):
 
 
 class Feed:
-    def __init__(self, roster: Roster) -> None:
-        self._roster, self._names = roster, Names(roster)
+    def __init__(self, current_names: Callable[[], Names]) -> None:
+        """It is called for each event, and gives the same mapping until somebody changes."""
+        self._current_names = current_names
+        self._names: Names = {}
+        self._by_id: dict[str, str] = {}
         self._newest: dict[str, tuple[str, int]] = {}  # each door's journal and `seq`
         self._conditions: dict[str, str] = {}
 
@@ -55,8 +58,9 @@ class Feed:
     def _event(self, message: Message) -> News:
         event = _parsed(Decision if message.leaf == "decision" else AlarmChange, message)
         if "person" in event:
-            person = self._roster.by_id.get(event["person"])
-            event["name"] = person and person.name
+            self._refresh_names()
+            event["name"] = self._by_id.get(event["person"])
+            event["near_miss_name"] = self._by_id.get(event["near_miss_of"])
         return News(datetime.now(UTC), event, tell_event(message.leaf, event))
 
     def _record(self, message: Message) -> News | None:
@@ -72,7 +76,12 @@ class Feed:
         self._newest[message.door] = entry["journal"], entry["seq"]
         told_live = entry["event"] in ("decision", "alarm")
         story = None if told_live else tell_event(entry["event"], entry)
-        return News(datetime.fromisoformat(entry["time"]), self._names.add_to(entry), story)
+        self._refresh_names()
+        return News(datetime.fromisoformat(entry["time"]), named(entry, self._names), story)
+
+    def _refresh_names(self) -> None:
+        if (names := self._current_names()) is not self._names:
+            self._names, self._by_id = names, dict(names.values())
 
 
 def _availability(message: Message) -> News:
