@@ -21,11 +21,10 @@ from shadegate.commands.run import ONE_THREAD
 from shadegate.identity.entry import embedder_entry
 from shadegate.link.commands import public_key_text
 from shadegate.link.messages import State, TopicName
-from shadegate.store.roster_file import write_private
+from shadegate.store.roster_file import save_roster, write_private
 from shadegate_host.demo.broker import LOOPBACK
 from shadegate_host.site.broker import Broker, connected
 from shadegate_host.site.doors import parse
-from shadegate_host.site.revisions import revised
 from shadegate_host.site.service import Site
 from shadegate_host.virtual.pi import VirtualPi
 from shadegate_host.weights.obtain import obtain_models
@@ -55,7 +54,7 @@ def crowd(count: int) -> list[Person]:
 
 def make_site(folder: Path, port: int, people: list[Person], doors: int = 1) -> Site:
     site = Site.open_or_create(folder)
-    site.save_roster(revised(Roster(version=0), people))
+    save_roster(folder / "roster.json", Roster(version=1, people=tuple(people)))
     site.settings_file.write_text(tomlkit.dumps({"mqtt": {"host": LOOPBACK, "port": port}}))
     hosts = {f"door-{number}": {"host": f"door-{number}.invalid"} for number in range(doors)}
     (folder / "doors.toml").write_text(tomlkit.dumps({"doors": hosts}))

@@ -8,16 +8,15 @@ from importlib.resources import files
 
 import pytest
 
-from shadegate.access.roster import Roster
 from shadegate_host.cli import main
 from shadegate_host.site.broker import connected
 from shadegate_host.site.doors import roll_call
 from shadegate_host.site.inventory import add_door, set_in_file
-from shadegate_host.site.revisions import revised
 from shadegate_host.site.service import Site
 from shadegate_host.virtual.board import Board
 from support.broker import MOSQUITTO, eventually
 from support.people import BO
+from support.rosters import TESTER, add_people
 from support.scratch_pi import BOOT_CONFIG, ScratchPi, require_tools
 from support.secured_site import SiteBroker
 from support.site_models import site_model
@@ -34,7 +33,7 @@ class Installer:
     def __init__(self, folder, model_folder):
         self._folder, self._models = folder, model_folder
         self.site = Site.open_or_create(folder / "site")
-        self.site.save_roster(revised(Roster(version=0), people=[BO]))
+        add_people(self.site, [BO])
         for package in ("shadegate", "shadegate.models"):
             shutil.copytree(str(files(package)), folder / "code" / package.replace(".", "/"))
         self._daemon = folder / "code/shadegate/terminal/daemon.py"
@@ -211,11 +210,12 @@ def test_another_site_cannot_take_the_door_by_mistake(installer, door, tmp_path)
 
 
 def test_without_a_broker_a_deploy_brings_only_newer_rosters(installer, door):
-    site, older = installer.site, installer.site.roster()
+    site = installer.site
+    older = (records := site.folder / "site.sqlite3").read_bytes()
     (site.folder / "tls/broker.toml").unlink()
-    site.save_roster(revised(older, people=[]))
+    site.erase([BO.id], TESTER)
     assert installer.run("deploy")["changes"] == ["release", "roster"]
-    site.save_roster(older)
+    records.write_bytes(older)
     report = installer.run("deploy")
     assert (report["changes"], report["status"]) == ([], 1)
     assert json.loads(door.path(ROSTER).read_text())["people"] == []

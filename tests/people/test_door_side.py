@@ -17,9 +17,9 @@ from shadegate.link.sealing import (
 )
 from shadegate.link.verifier import CommandRefusedError, CommandSettings, CommandVerifier
 from shadegate.store.roster_file import write_private
-from shadegate_host.site.revisions import reissued, revised
 from support.bench import SPOOF, UNSURE, Bench, TurnedClock, live
 from support.people import ADA, BO, CY, FACES, MODEL_ID, ROSTER, SIGNING_KEY, SITE_KEY, command
+from support.rosters import reissued, revised
 
 KEY = SecretKey(bytes(range(32)))
 FIRST = revised(ROSTER)

@@ -1,16 +1,13 @@
 import subprocess
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from shadegate.access.roster import Roster
 from shadegate.identity.entry import embedder_entry
-from shadegate_host.site.enrolment.admission import admit
-from shadegate_host.site.enrolment.applications import Application, Sample
 from shadegate_host.site.service import Site
 from support.host import HOST
 from support.portraits import admiral, astronaut, framed_astronaut
-from support.synced import holder
 
 HEADER = "id,name,photo,consent,cards,entry,valid_until\n"
 PILOT, SAILOR = "007,Pilot,pilot.jpg,2026-01-05", "008,Sailor,sailor.jpg,2026-01-05"
@@ -68,9 +65,9 @@ def test_a_dry_run_reports_the_same_and_writes_nothing(enrol, tmp_path):
     dry = enrol(PILOT, "2,B,gone.jpg,2026-01-05", options=["--dry-run"])
     assert not (tmp_path / "site").exists()
     assert dry.lines == enrol(PILOT, "2,B,gone.jpg,2026-01-05").lines
-    before = (tmp_path / "site/roster.json").read_bytes()
+    before = (tmp_path / "site/site.sqlite3").read_bytes()
     assert outcomes(enrol(SAILOR, options=["--dry-run"])) == ["enrolled"]
-    assert (tmp_path / "site/roster.json").read_bytes() == before
+    assert (tmp_path / "site/site.sqlite3").read_bytes() == before
 
 
 def test_a_second_run_changes_only_what_the_table_changed(enrol, roster):
@@ -79,7 +76,7 @@ def test_a_second_run_changes_only_what_the_table_changed(enrol, roster):
     assert outcomes(enrol(PILOT + ",41,,2030-01-31", SAILOR)) == ["unchanged"] * 2
     assert outcomes(enrol(PILOT, header="id,name,photo,consent\n")) == ["unchanged"]
     assert roster() == first
-    assert outcomes(enrol("007,Pilot,pilot.jpg;closer.jpg,2026-01-05,42")) == ["updated"]
+    assert outcomes(enrol("007,Pilot,pilot.jpg;closer.jpg,2026-01-05,42,,")) == ["updated"]
     pilot, sailor = roster().people
     assert (pilot.cards, pilot.valid_until, sailor) == (("42",), None, first.people[1])
     assert pilot.pseudonym == first.people[0].pseudonym
@@ -95,7 +92,7 @@ def test_an_old_table_brings_back_neither_the_revoked_nor_the_erased(enrol, host
     assert outcomes(enrol("9,Pilot again,closer.jpg,2026-01-05")) == ["looks_like_another"]
     listed = host("people", "list", "--site", "site").lines
     assert [(line["id"], line["revoked"]) for line in listed] == [("007", True)]
-    kept = "".join(path.read_text() for path in (tmp_path / "site").iterdir())
+    kept = "".join(path.read_text("latin-1") for path in (tmp_path / "site").iterdir())
     assert not any(trace in kept for trace in ("Sailor", '"008"', template))
     host("people", "reinstate", "007", "008", "--site", "site")
     assert outcomes(enrol(PILOT, SAILOR)) == ["unchanged", "enrolled"]
@@ -116,19 +113,11 @@ def test_two_peoples_photos_under_one_id(enrol):
     assert outcomes(enrol("1,A,pilot.jpg;sailor.jpg,2026-01-05")) == ["photos_differ"]
 
 
-def test_a_card_has_one_holder_and_can_be_swapped(enrol, roster):
-    enrol(PILOT + ",1", SAILOR + ",2")
-    assert outcomes(enrol(PILOT + ",1", SAILOR + ",001")) == ["unchanged", "card_taken"]
-    assert outcomes(enrol(PILOT + ",2", SAILOR + ",1")) == ["updated", "updated"]
-    assert roster().holder_of("1").id == "008"
-
-
 def test_withdrawn_consent_removes_the_face_and_keeps_the_card(enrol, host, roster):
     enrol(PILOT + ",1")
-    assert "set entry to card" in enrol("007,Pilot,pilot.jpg,withdrawn,1").said
     host("people", "set", "007", "entry=card", "consent=no", "--site", "site")
-    (pilot,) = roster().people
-    assert (pilot.templates, pilot.consent, pilot.cards) == ({}, None, ("1",))
+    (pilot,) = Site(Path("site")).everyone()
+    assert (pilot.faces, pilot.consent, pilot.cards) == ((), None, ("1",))
 
 
 def test_two_runs_at_once_lose_nobody(tmp_path, roster):
@@ -141,19 +130,6 @@ def test_two_runs_at_once_lose_nobody(tmp_path, roster):
     assert (len(roster().people), roster().version) == (800, 4)
 
 
-def test_an_earlier_models_templates_stay_only_while_their_photo_does():
-    model = embedder_entry()
-    (template,) = holder(1).templates[model.id]
-    old = holder(1, templates={"earlier": (template,)}, origins={"earlier": ("photo",)})
-
-    def models_after(origin):
-        application = Application(old.id, samples=[Sample(origin, template)])
-        return set(admit([application], Roster(version=1, people=(old,)), model)[old.id].templates)
-
-    assert models_after("photo") == {"earlier", model.id}
-    assert models_after("another") == {model.id}
-
-
 def test_an_id_that_is_nearly_right_revokes_nobody_and_says_so(enrol, host, roster):
     enrol("A1,Ann,,,1,card", "0A1,Bob,,,2,card", "0042,Cy,,,3,card")
     host("people", "erase", "0A1", "--site", "site")
@@ -161,7 +137,7 @@ def test_an_id_that_is_nearly_right_revokes_nobody_and_says_so(enrol, host, rost
         result = host("people", "revoke", typed, "--site", "site")
         assert (result.status, meant in result.said) == (2, True)
     host("people", "reinstate", "0A1", "--site", "site")
-    assert not roster().erased
+    assert outcomes(enrol("0A1,Bob,,,2,card")) == ["enrolled"]
 
 
 def test_an_id_that_has_lost_its_zeros_is_not_a_new_person(enrol, host, roster):

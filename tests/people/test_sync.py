@@ -5,10 +5,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from shadegate_host.site.revisions import revised
 from shadegate_host.site.service import Site
 from support.bench import TurnedClock
 from support.broker import Subscriber, eventually
+from support.rosters import add_people
 from support.running_door import toml
 from support.small_door import fill_journal
 from support.synced import SyncedDoor, holder, site_with_doors
@@ -170,7 +170,7 @@ def restored(both, at, site, tmp_path):
     (secret := tmp_path / "secret").write_text("\ufeffa long passphrase\r\n")
     assert at("backup", tmp_path / "backup", "--passphrase-file", secret).status == 0
     set_rules(site, "holidays = [2030-12-25]\n")
-    site.save_roster(revised(site.roster(), [*site.roster().people, holder(4)]))
+    add_people(site, [holder(4)])
     for words in ["sync"], ["people", "revoke", "p1"], ["people", "erase", "p2"]:
         assert at(*words).status == 0
     secret.write_text("a long passphrase")
@@ -184,7 +184,7 @@ def restored(both, at, site, tmp_path):
 def overtake(site):
     """Changes of its own, until its version is past the doors'."""
     for number in range(10, 20):
-        site.save_roster(revised(site.roster(), [*site.roster().people, holder(number)]))
+        add_people(site, [holder(number)])
 
 
 @pytest.mark.parametrize("broker_forgets", [False, True])
@@ -249,7 +249,7 @@ def test_a_damaged_page_of_the_journal_keeps_no_revocation_from_the_door(front, 
 
 
 def test_a_roster_that_fills_the_socket_hides_no_door(site, front, at):
-    site.save_roster(revised(site.roster(), map(holder, range(1, 10_001))))
+    add_people(site, map(holder, range(4, 10_001)))
     with front.running():
         for _ in range(2):  # the second finds the roster on the broker, ahead of the doors' states
             assert at("sync", "--wait=60").lines[0]["applied"]

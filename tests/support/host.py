@@ -45,9 +45,10 @@ def host(capsys, caplog):
 
 def make_site(folder, port=None, roster=ROSTER):
     site = Site.open_or_create(folder)
-    site.save_roster(roster)
     pem = SIGNING_KEY.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
     write_private(site.key_file, pem)
+    write_private(folder / "roster.json", roster.model_dump_json().encode())
+    Site(folder)  # which takes it in
     if port:
         site.settings_file.write_text(f'[mqtt]\nhost = "{LOOPBACK}"\nport = {port}\n')
     return folder

@@ -19,7 +19,6 @@ from shadegate.terminal.door import Door
 from shadegate.terminal.entrance import Entrance
 from shadegate.terminal.logbook import Logbook
 from shadegate.terminal.roster_keeper import RosterKeeper
-from shadegate_host.site.revisions import revised
 from shadegate_host.site.service import Site
 from support.broker import LOOPBACK, Subscriber, eventually
 from support.host import make_site
@@ -29,7 +28,8 @@ from support.running_door import toml
 
 def holder(number, **fields):
     """Someone with the card `number`, and a face that is far from every other's."""
-    face = np.random.default_rng(number).normal(0, 0.08, 128)
+    face = np.random.default_rng(number).normal(size=128)
+    face /= np.linalg.norm(face)
     usual = {
         "name": f"Holder of card {number}",
         "pseudonym": new_pseudonym(),
@@ -41,7 +41,7 @@ def holder(number, **fields):
 
 
 def site_with_doors(folder, port, doors, people=3):
-    roster = revised(Roster(version=0), map(holder, range(1, people + 1)))
+    roster = Roster(version=1, people=tuple(map(holder, range(1, people + 1))))
     site = Site(make_site(folder, port, roster))
     inventory = {f"doors.{door}": {"host": f"{door}.invalid"} for door in doors}
     (folder / "doors.toml").write_text(toml(inventory))

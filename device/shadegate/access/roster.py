@@ -92,10 +92,6 @@ class Person(Strict):
     valid_until: date | Instant | None = None
     schedule: Label | None = None
     groups: tuple[Label, ...] = ()
-    consent: date | None = None
-    # For each template, a digest of its photo or "live", so that no photo is read twice.
-    origins: dict[Label, tuple[Label, ...]] = Field(default={}, repr=False)
-    revision: Revision | None = None  # the last that changed this person
 
     def valid_between(self, zone: ZoneInfo) -> tuple[datetime | None, datetime | None]:
         """The first moment that counts, and the first that no longer does."""
@@ -155,9 +151,6 @@ class Roster(Rules):
     issued: AwareDatetime | None = None
     lockdown: Label | None = None  # names the site's lockdown while it lasts; new for each one
     history: tuple[Revision, ...] = Field(default=(), repr=False)  # every change, oldest first
-    rules_revision: Revision | None = None
-    # Keyed hashes of erased ids, so that an old table cannot enrol those people again.
-    erased: dict[Label, Revision] = Field(default={}, repr=False)
     people: tuple[Person, ...] = Field(default=(), max_length=MAX_PEOPLE)
 
     @classmethod

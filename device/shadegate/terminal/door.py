@@ -19,7 +19,7 @@ from shadegate.access.time_trust import Moment
 from shadegate.clock import Clock
 from shadegate.config import Config
 from shadegate.identity.gallery import Gallery
-from shadegate.link.messages import AlarmChange, Health, State
+from shadegate.link.messages import PROTOCOL, AlarmChange, Health, State
 from shadegate.link.outbox import Outbox
 from shadegate.link.sealing import RosterRefusal, SecretKey
 from shadegate.outputs.lock import LockProcess, Report
@@ -215,5 +215,6 @@ class Door:
             ring_needs_card=self.ring_needs_card,
             people=len(self.roster.people),
             seq=self.logbook.seq,
+            protocol=PROTOCOL,
             version=RELEASE,
         )

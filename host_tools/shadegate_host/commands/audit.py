@@ -29,7 +29,6 @@ from shadegate_host.site.audit.copies import open_journal_copy
 from shadegate_host.site.audit.export import Format, write_events, write_tallies
 from shadegate_host.site.broker import broker_settings, connected
 from shadegate_host.site.doors import NO_DOORS, listed_doors, roll_call
-from shadegate_host.site.lookup import find_person
 from shadegate_host.site.service import Site
 from shadegate_host.site.times import read_time
 from shadegate_host.site.wording import plain, tell_duration
@@ -115,7 +114,7 @@ def _filter(arguments: argparse.Namespace, site: Site | None, now: datetime) -> 
     if arguments.person is not None:
         if not site:
             raise ShadegateError("--person needs --site, whose roster says who each record means")
-        pseudonym = find_person(site.roster(), arguments.person).pseudonym
+        pseudonym = site.person(arguments.person).pseudonym
     since = None if arguments.since is None else read_time(arguments.since, now, "start")
     until = None if arguments.until is None else read_time(arguments.until, now, "end")
     if since and until and since >= until:

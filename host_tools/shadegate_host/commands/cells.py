@@ -1,40 +1,44 @@
-"""Arguments that the commands about people share."""
+"""Cells of one person's row, as a command line gives them."""
 
 import argparse
-from typing import get_args
+import logging
+from collections.abc import Mapping
+from typing import Any
+from zoneinfo import ZoneInfo
 
-from shadegate.access.roster import Rules
-from shadegate_host.site.days import DateOrder
-from shadegate_host.site.enrolment.applications import Application
-from shadegate_host.site.revisions import AS_CHANGED
-from shadegate_host.site.tables.columns import Column, column_named, read_fields
+from shadegate.errors import ShadegateError
+from shadegate_host.commands.changes import show_changes
+from shadegate_host.site.enrolment.imports import conventions_of
+from shadegate_host.site.enrolment.request import RowResult
+from shadegate_host.site.service import Site
+from shadegate_host.site.tables.cells import Conventions
+from shadegate_host.site.tables.rows import Row, read_cells
+from shadegate_host.site.tables.titles import column_named
+from shadegate_host.site.wording import plain
 
+log = logging.getLogger(__name__)
 
-def add_dates_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--dates", choices=get_args(DateOrder), help="how to read 01/02/2027")
-
-
-def add_cell_arguments(parser: argparse.ArgumentParser, count: str) -> None:
-    parser.add_argument(
-        "cells",
-        nargs=count,
-        type=_cell,
-        metavar="COLUMN=VALUE",
-        help="as in the table: name, consent, cards, entry, groups, schedule, valid_from or "
-        "valid_until; an empty value clears it",
-    )
-    add_dates_argument(parser)
+_NOT_BY_HAND = "id", "first_name", "last_name", "active", "inactive"
 
 
-def application_of(person_id: str, arguments: argparse.Namespace, rules: Rules) -> Application:
-    cells: dict[Column, str] = {"id": person_id, **dict(arguments.cells)}
-    fields = read_fields(cells, rules, arguments.dates)
-    return Application(fields["id"], fields=fields | AS_CHANGED)
+def row_of(site: Site, arguments: argparse.Namespace, given: Mapping[Any, str] = {}) -> Row:
+    cells = dict(given)
+    for text in arguments.cells:
+        title, sign, value = text.partition("=")
+        if not (sign and (column := column_named(title))) or column in _NOT_BY_HAND:
+            raise ShadegateError(f"{text!r} is not like valid_until=2027-06-30")
+        if column in cells:
+            raise ShadegateError(f"{column} is given twice; put ; between several values")
+        cells[column] = value.strip()
+    try:
+        how = conventions_of(site, arguments.dates)
+    except ShadegateError as error:  # that must not hold up the cancelling of a card
+        log.warning("%s", error)
+        how = Conventions(ZoneInfo(site.rules().time_zone), arguments.dates)
+    return read_cells(cells, how)
 
 
-def _cell(text: str) -> tuple[Column, str]:
-    title, sign, value = text.partition("=")
-    column = column_named(title)
-    if not (sign and column) or column in ("id", "photo", "first_name", "last_name"):
-        raise argparse.ArgumentTypeError(f"{text!r} is not like valid_until=2027-06-30")
-    return column, value.strip()
+def show_result(result: RowResult) -> None:
+    show_changes([result.change] if result.change else [])
+    for note in result.notes:
+        log.warning("%s", plain(f"id {result.id!r}: {note}"))

@@ -1,54 +1,73 @@
-"""Sync as the commands do it: with the inventory's doors, a line for each, and an exit status."""
+"""Sync as the commands do it: with a line for each door, and an exit status."""
 
 import argparse
 import logging
 import sys
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from shadegate.errors import ShadegateError
-from shadegate.link.sealing import SecretKey
-from shadegate_host.site.broker import broker_settings, connected
-from shadegate_host.site.inventory import INVENTORY_NAME, load_inventory
+from shadegate_host.commands.changes import show_changes
+from shadegate_host.commands.options import actor_of
 from shadegate_host.site.service import Site
-from shadegate_host.site.sync import Sync
-from shadegate_host.site.wording import json_line
+from shadegate_host.site.wording import json_line, plain
+
+if TYPE_CHECKING:
+    from shadegate_host.site.sync import SyncReport
 
 log = logging.getLogger(__name__)
 
 EXIT_PENDING = 1
 
 
-def door_keys(site: Site, wanted: Collection[str] = ()) -> dict[str, SecretKey]:
-    """Of every door in the inventory, which must list some, and all those `wanted`."""
-    doors = load_inventory(site.folder).doors
-    if unlisted := [door for door in wanted if door not in doors] or ([] if doors else ["door"]):
-        raise ShadegateError(
-            f"{site.folder / INVENTORY_NAME} lists no {unlisted[0]}; add it there, or deploy it"
-        )
-    return {name: site.door_key(name, door.key_generation) for name, door in doors.items()}
+def deliver(
+    site: Site, arguments: argparse.Namespace, overruled: Collection[str] = ()
+) -> "SyncReport":
+    site.door_keys(overruled)
+    # Here, so that a revocation is saved before the libraries for the network load.
+    from shadegate_host.site.broker import broker_settings, connected
+    from shadegate_host.site.sync import sync
 
-
-def deliver(site: Site, arguments: argparse.Namespace, overruled: Collection[str] = ()) -> int:
-    keys = door_keys(site, overruled)
     with connected(broker_settings(site, arguments.broker)) as broker:
-        results = Sync(site, broker, keys).run(arguments.wait, overruled)
-    pending = [result for result in results if not result.applied]
+        report = sync(site, broker, actor_of(arguments), arguments.wait, overruled)
+    show_taken_in(report)
     if not sys.stdout.isatty():
-        print(*(json_line(result._asdict()) for result in results), sep="\n", flush=True)
-    for result in pending:
-        log.warning("%s is pending: %s", result.door, result.detail)
-    log.info("%d applied, %d pending", len(results) - len(pending), len(pending))
-    return EXIT_PENDING if pending else 0
+        print(*(json_line(result._asdict()) for result in report.doors), sep="\n", flush=True)
+    for result in (result for result in report.doors if result.reason):
+        standing = "outdated" if result.applied else "pending"
+        log.warning("%s is %s: %s", result.door, standing, result.detail)
+    applied = sum(result.applied for result in report.doors)
+    log.info("%d applied, %d pending", applied, len(report.doors) - applied)
+    return report
 
 
 def deliver_change(site: Site, arguments: argparse.Namespace) -> int:
     """After a change that is already saved, and that the user may take to be in force."""
     try:
-        status = deliver(site, arguments)
+        report = deliver(site, arguments)
     except ShadegateError as error:
         log.error("%s", error)
         log.error("the change is saved here, but NO DOOR IS KNOWN TO HAVE IT; run `sync`")
         return EXIT_PENDING
-    if status:
+    if not all(result.applied for result in report.doors):
         log.error("the change is saved, but THE PENDING DOORS STILL DECIDE AS BEFORE")
-    return status
+        return EXIT_PENDING
+    return EXIT_PENDING if report.conflicts else 0
+
+
+def show_taken_in(report: "SyncReport") -> None:
+    if changes := report.taken_in:
+        revoked = (x for change in changes for x in change.fields if x.field == "revoked")
+        log.warning(
+            "the doors had changes that this folder lacked, as after a restore. They are taken "
+            "in: %d people are added, %d are revoked and %d are erased",
+            sum(change.action == "enrolled" for change in changes),
+            sum(field.after for field in revoked),
+            sum(change.action == "erased" for change in changes),
+        )
+        show_changes(changes)
+    for conflict in report.conflicts:
+        log.error(
+            "another copy of this site also changed %s. Only what both allow stands, so check it",
+            plain(conflict),
+        )

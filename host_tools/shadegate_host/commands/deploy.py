@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from shadegate.errors import ShadegateError
-from shadegate_host.commands.delivery import door_keys
+from shadegate_host.commands.delivery import show_taken_in
 from shadegate_host.deploy import remote
 from shadegate_host.deploy.boot_pins import releases_at_power_on
 from shadegate_host.deploy.door_config import DoorConfig, door_config
@@ -20,9 +20,10 @@ from shadegate_host.deploy.selection import (
     patience_of,
 )
 from shadegate_host.site.broker import broker_settings, connected
+from shadegate_host.site.history import Actor
 from shadegate_host.site.inventory import INVENTORY_NAME, load_inventory
 from shadegate_host.site.service import Site
-from shadegate_host.site.sync import Sync
+from shadegate_host.site.sync import sync
 from shadegate_host.weights.obtain import obtain_each
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,9 @@ def _sync_first_roster(site: Site, doors: list[str]) -> bool:
     """By way of the broker, which first takes in revocations that this folder may lack."""
     try:
         with connected(broker_settings(site, None)) as broker:
-            results = Sync(site, broker, door_keys(site)).run(SYNC_WAIT_S, ())
+            report = sync(site, broker, Actor("deploy", "deploy"), SYNC_WAIT_S)
+        show_taken_in(report)
+        results = report.doors
         problems = [f"{r.door}: {r.detail}" for r in results if r.door in doors and not r.applied]
     except ShadegateError as error:
         problems = [str(error)]

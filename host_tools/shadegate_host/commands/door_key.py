@@ -4,7 +4,6 @@ import argparse
 import logging
 
 from shadegate.link.commands import public_key_text
-from shadegate_host.commands.delivery import door_keys
 from shadegate_host.commands.options import add_site_argument, door_name
 from shadegate_host.site.service import Site
 
@@ -18,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     site = Site(arguments.site)
-    print(door_keys(site, [arguments.door])[arguments.door].text(), end="")
+    print(site.door_keys([arguments.door])[arguments.door].text(), end="")
     log.info(
         'that is the secret for the file that roster.key_file names; commands.site_key is "%s"',
         public_key_text(site.signing_key()),

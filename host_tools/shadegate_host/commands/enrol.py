@@ -3,18 +3,25 @@
 import argparse
 import codecs
 import logging
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from shadegate.access.roster import Roster
-from shadegate.identity.entry import embedder_entry
-from shadegate_host.commands.cells import add_dates_argument
-from shadegate_host.commands.options import add_site_argument
-from shadegate_host.site.enrolment.admission import refuse_erased
-from shadegate_host.site.enrolment.applications import Application, add_samples, read_applications
-from shadegate_host.site.enrolment.registry import enter, gallery_of, report
-from shadegate_host.site.rules import read_rules
+from shadegate.errors import ShadegateError
+from shadegate_host.arguments import whole_number
+from shadegate_host.commands.changes import show_changes
+from shadegate_host.commands.options import actor_of, add_dates_argument, add_site_argument
+from shadegate_host.site.enrolment.imports import apply_import, conventions_of, prepare_import
+from shadegate_host.site.enrolment.photos import embedder_id
+from shadegate_host.site.enrolment.request import RowResult
+from shadegate_host.site.rules import RULES_NAME
 from shadegate_host.site.service import SETTINGS_NAME, Site
-from shadegate_host.site.tables.table import read_table
+from shadegate_host.site.tables.rows import read_table
+from shadegate_host.site.wording import json_line, plain
 
 log = logging.getLogger(__name__)
 
@@ -23,10 +30,22 @@ EXIT_SOME_REFUSED = 1
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "table", type=Path, metavar="TABLE", help="CSV or XLSX, with id, name, photo and consent"
+        "table",
+        type=Path,
+        metavar="TABLE",
+        help="CSV, XLSX, XLS or ODS, with id, name, photo and consent",
     )
     add_site_argument(parser)
-    parser.add_argument("--dry-run", action="store_true", help="check every row; change nothing")
+    parser.add_argument("--dry-run", action="store_true", help="show the changes; make none")
+    parser.add_argument(
+        "--whole-staff", action="store_true", help="revoke everyone whom the table lacks"
+    )
+    parser.add_argument(
+        "--most-leavers",
+        type=whole_number(0, 10**6),
+        metavar="N",
+        help="how many the whole staff may lack (default: a tenth or 5, but never over half)",
+    )
     add_dates_argument(parser)
     parser.add_argument("--sheet", metavar="NAME", help="where a workbook has several tables")
     parser.add_argument(
@@ -42,34 +61,80 @@ def encoding(name: str) -> str:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    rows = read_table(arguments.table, arguments.encoding, arguments.sheet)
-    site = _site(arguments.site, arguments.dry_run)
-    roster = site.roster() if site else Roster(version=0)
-    rules = read_rules(site, roster)
-    applications = read_applications(rows, arguments.table.parent, rules, arguments.dates)
-    refuse_erased(applications, roster, site)
-    # The slow part takes no lock, so that it never holds up a revocation.
-    add_samples(applications, roster, embedder_entry().id)
-    before, after = enter(applications, site, arguments.dry_run)
-    counts = report(applications, before, after)
-    _tell_of_the_whole(applications, after)
+    if arguments.most_leavers is not None and not arguments.whole_staff:
+        raise ShadegateError("--most-leavers needs --whole-staff")
+    path, is_new = arguments.table, not (arguments.site / SETTINGS_NAME).exists()
+    with _site_so_far(arguments.site, is_new) as site:
+        how = conventions_of(site, arguments.dates)
+        table = read_table(path, how, arguments.encoding, arguments.sheet)
+        for note in table.notes:
+            log.warning("%s", plain(note))
+        requests = prepare_import(site, table, path.parent)
+        site = site if arguments.dry_run else Site.open_or_create(arguments.site)
+        report = apply_import(
+            *(site, requests, actor_of(arguments, path.name)),
+            dry_run=arguments.dry_run,
+            whole_staff=arguments.whole_staff,
+            most_leavers=arguments.most_leavers,
+        )
+        if not arguments.dry_run and any(each.samples for each in requests):
+            _tell_of_missing_templates(site)
+    show_changes(report.changes)
+    _show_rows(report.results)
+    for note in report.notes:
+        log.warning("%s", plain(note))
+    counts = Counter(result.outcome for result in report.results)
     tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
     if arguments.dry_run:
         log.info("%s; this was a dry run, and nothing was saved", tally)
     else:
-        log.info("%s; `shadegate-host sync` takes the roster to the doors", tally)
+        log.info("%s; NO DOOR HAS THIS until `shadegate-host sync` takes it there", tally)
     return EXIT_SOME_REFUSED if counts["refused"] else 0
 
 
-def _site(folder: Path, dry_run: bool) -> Site | None:
-    return (
-        None if dry_run and not (folder / SETTINGS_NAME).exists() else Site.open_or_create(folder)
-    )
+@contextmanager
+def _site_so_far(folder: Path, is_new: bool) -> Iterator[Site]:
+    """An empty one stands in for a new site, so that a dry run or a bad table makes none."""
+    if not is_new:
+        yield Site(folder)
+        return
+    with TemporaryDirectory() as name:
+        Path(name, SETTINGS_NAME).touch()
+        if (folder / RULES_NAME).is_file():
+            shutil.copy(folder / RULES_NAME, name)
+        yield Site(Path(name))
 
 
-def _tell_of_the_whole(applications: list[Application], roster: Roster) -> None:
-    listed = {each.id for each in applications}
-    if absent := [each.id for each in roster.people if not (each.id in listed or each.revoked)]:
-        log.info("%d who are not in this table keep their access: %.200r", len(absent), absent)
-    if (gallery := gallery_of(roster)).usable and len(gallery):
-        log.info("the threshold for a face alone is %.3f", gallery.threshold)
+def _tell_of_missing_templates(site: Site) -> None:
+    if people := site.without_template(embedder_id()):
+        log.warning(
+            "%d people have no face that this release's doors can use; give each a photo, or "
+            "enrol them at a door: %.500r",
+            *(len(people), [person.id for person in people[:100]]),
+        )
+
+
+def _show_rows(results: list[RowResult]) -> None:
+    remarks = []
+    for result in results:
+        refusal = [f"REFUSED: {result.refusal}"] if result.refusal else []
+        for remark in refusal + result.notes:
+            rows = f"row {', '.join(map(str, result.rows[:20]))}, " if result.rows else ""
+            remarks.append(plain(f"{rows}id {result.id[:200]!r}: {remark}"))
+    if remarks:
+        log.warning("%s", "\n  ".join(["these rows need a look:", *remarks]))
+    if not sys.stdout.isatty():
+        sys.stdout.write("".join(f"{json_line(_as_json(result))}\n" for result in results))
+
+
+def _as_json(result: RowResult) -> dict[str, object]:
+    refusal, fields = result.refusal, result.change.fields if result.change else ()
+    return {
+        "rows": result.rows,
+        "id": result.id,
+        "outcome": result.outcome,
+        "notes": result.notes,
+        "reason": refusal and refusal.reason,
+        "detail": refusal and str(refusal),
+        "changes": [field._asdict() for field in fields],
+    }

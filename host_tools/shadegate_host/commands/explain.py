@@ -21,9 +21,7 @@ from shadegate_host.site.broker import broker_settings, connected
 from shadegate_host.site.doors import listed_doors, roll_call
 from shadegate_host.site.explanation import Explanation, explain
 from shadegate_host.site.inventory import load_inventory
-from shadegate_host.site.lookup import find_person
-from shadegate_host.site.revisions import rules_of
-from shadegate_host.site.rules import RULES_NAME, read_rules
+from shadegate_host.site.rules import RULES_NAME, read_rules_file
 from shadegate_host.site.service import Site
 from shadegate_host.site.times import read_time
 from shadegate_host.site.wording import json_line, plain
@@ -50,13 +48,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     site = Site(arguments.site)
     roster, door = site.roster(), arguments.door
-    zone, person = ZoneInfo(roster.time_zone), find_person(roster, arguments.person)
+    zone, person = ZoneInfo(roster.time_zone), roster.by_id[site.person(arguments.person).id]
     time = read_time(arguments.at, datetime.now(zone)).astimezone(zone)
     if arguments.live or arguments.broker:
         situation = _as_it_stands(_state_of(door, site, arguments.broker), time, roster)
     else:
         situation = _as_planned(door, site, time, roster)
-    _check_rules(site, roster)
+    _check_rules(site)
     explanation = explain(person, arguments.method, roster, situation)
     show = _print_json if arguments.json or not sys.stdout.isatty() else _print_text
     show(person, door, time, explanation, time.date() in roster.holidays)
@@ -80,8 +78,8 @@ def _as_planned(door: str, site: Site, time: datetime, roster: Roster) -> Situat
     return replace(usual, entry=config.door.entry, ring_needs_card=needs_card)
 
 
-def _check_rules(site: Site, roster: Roster) -> None:
-    if read_rules(site, roster) != rules_of(roster):
+def _check_rules(site: Site) -> None:
+    if read_rules_file(site.folder) not in (None, site.rules()):
         log.warning("%s has edits that count neither here nor at a door until `sync`", RULES_NAME)
 
 

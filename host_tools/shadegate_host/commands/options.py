@@ -1,11 +1,14 @@
 """Options that the commands about a site share."""
 
 import argparse
+import getpass
+import os
 import re
 from pathlib import Path
 
 from shadegate.strict import DOOR_NAME_PATTERN
 from shadegate_host.arguments import address, whole_number
+from shadegate_host.site.history import Actor
 from shadegate_host.site.service import SETTINGS_NAME, Site
 
 
@@ -55,3 +58,37 @@ def door_name(text: str) -> str:
 
 def site_of(arguments: argparse.Namespace) -> Site | None:
     return Site(arguments.site) if arguments.site else None
+
+
+def add_dates_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dates", choices=("day-first", "month-first"), help="how to read 01/02/2027"
+    )
+
+
+def add_cell_arguments(parser: argparse.ArgumentParser, count: str) -> None:
+    parser.add_argument(
+        "cells",
+        nargs=count,
+        metavar="COLUMN=VALUE",
+        help="as in the table: name, photo, consent, cards, entry, groups, schedule, valid_from "
+        "or valid_until; an empty value clears it",
+    )
+    add_dates_argument(parser)
+
+
+def add_replace_face_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--replace-face",
+        action="store_true",
+        help="the face on record is the wrong one: remove it, and keep only the new one",
+    )
+
+
+def actor_of(arguments: argparse.Namespace, source: str | None = None) -> Actor:
+    try:
+        user = os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        user = f"uid {os.getuid()}"
+    words = arguments.command, getattr(arguments, "action", None), source
+    return Actor(user, " ".join(filter(None, words)))

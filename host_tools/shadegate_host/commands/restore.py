@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
         restore_backup(arguments.file, folder, read_passphrase(arguments.passphrase_file, False))
     except OSError as error:
         raise ShadegateError(f"nothing was restored ({error}); check the paths") from error
-    roster = Site(folder).roster()
-    log.info("restored %d people, as they were at roster %d", len(roster.people), roster.version)
+    head = Site(folder).head()
+    log.info("restored %d people, as they were at roster %d", head.people, head.version)
     log.warning("run `shadegate-host sync` before anything else: it takes in later revocations")
     return 0

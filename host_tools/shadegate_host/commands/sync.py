@@ -5,10 +5,15 @@ import logging
 from collections.abc import Collection
 
 from shadegate.access.roster import Rules
-from shadegate_host.commands.delivery import deliver, door_keys
-from shadegate_host.commands.options import add_broker_arguments, add_wait_argument, door_name
-from shadegate_host.site.revisions import revised
-from shadegate_host.site.rules import read_rules
+from shadegate.errors import ShadegateError
+from shadegate_host.commands.changes import show_changes
+from shadegate_host.commands.delivery import EXIT_PENDING, deliver
+from shadegate_host.commands.options import (
+    actor_of,
+    add_broker_arguments,
+    add_wait_argument,
+    door_name,
+)
 from shadegate_host.site.service import Site
 
 log = logging.getLogger(__name__)
@@ -29,18 +34,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     site = Site(arguments.site)
-    with site.editing() as before:
-        rules = read_rules(site, before)
-        # An empty folder first takes in what the doors have.
-        if before.version and (after := revised(before, rules=rules)) is not before:
-            site.save_roster(after)
-    _check_groups(rules, door_keys(site))
-    return deliver(site, arguments, arguments.overrule)
+    try:
+        show_changes(site.apply_rules_file(actor_of(arguments)))
+    except ShadegateError:
+        log.error("the rules stay as they were, but every other change goes to the doors")
+        deliver(site, arguments, arguments.overrule)
+        raise
+    report = deliver(site, arguments, arguments.overrule)
+    _check_groups(site.rules(), site.doors())
+    return EXIT_PENDING if report.conflicts or any(each.reason for each in report.doors) else 0
 
 
 def _check_groups(rules: Rules, doors: Collection[str]) -> None:
     named = {door for own in rules.groups.values() for door in own}
-    if unknown := sorted(named.difference(doors)):
-        log.warning("groups name doors that are not in doors.toml: %s", ", ".join(unknown))
+    if unknown := sorted(named.union(rules.unlocked).difference(doors)):
+        log.warning("the rules name doors that are not in doors.toml: %s", ", ".join(unknown))
     if rules.groups and (shut := [door for door in doors if door not in named]):
         log.warning("no group names these doors, so they admit nobody: %s", ", ".join(shut))

@@ -10,7 +10,9 @@ Reason = Literal[
     "no_consent",
     "repeated_id",
     "erased",
+    "another_person",
     "card_taken",
+    "card_cancelled",
     "no_photo",
     "unreadable_photo",
     "no_face",
@@ -19,6 +21,7 @@ Reason = Literal[
     "face_cut_off",
     "blurred",
     "photos_differ",
+    "face_differs",
     "looks_like_another",
 ]
 

@@ -22,6 +22,7 @@ from shadegate_host.site.service import SETTINGS_NAME, Site
 
 ANSWER_S = 10.0
 POLL_S = 0.5
+SAVE_AFTER_CHANGES = 1000
 
 _DOOR_NAME = TypeAdapter(DoorName).validator
 
@@ -103,6 +104,18 @@ class Broker:
         topic = Topics(self._settings.prefix, door)[leaf]
         receipt = self._client.publish(topic, payload, qos=1, retain=retain)
         self._await(lambda: receipt.rc == 0 and receipt.is_published())
+
+    def provoke_save(self) -> None:
+        """Has a broker that `certificates` configured write its retained messages to disk.
+
+        It saves after so many changes, and a subscription counts as one.
+        """
+        topics = [f"{self._settings.prefix}/{n}.save/state" for n in range(SAVE_AFTER_CHANGES)]
+        # The save is over by the time that the second request is answered.
+        for wanted in (topics, topics[:1]):
+            self._client.subscribe([(topic, 0) for topic in wanted])
+            self._await(lambda: bool(self._answers))
+            self._answers.popleft()
 
     def messages(self, duration_s: float) -> Iterator[Message]:
         """Those not yet taken, then whatever comes in that time. Leaving early loses none."""

@@ -29,6 +29,11 @@ class Presence:
     online: bool = False
     state: State | None = None
 
+    @property
+    def may_admit(self) -> bool:
+        """As far as the broker can tell."""
+        return self.online and not (self.state and self.state.lockdown)
+
 
 def roll_call(broker: Broker) -> dict[str, Presence]:
     """Call it before subscribing to anything else: it passes over other messages."""

@@ -120,6 +120,21 @@ def add_door(site_folder: Path, name: str, host: str) -> None:
     set_in_file(site_folder / INVENTORY_NAME, ("doors", name), {"host": host}, _NEW_INVENTORY)
 
 
+def remove_door(site_folder: Path, name: str) -> None:
+    """The other doors, and the comments, stay."""
+    if name not in load_inventory(site_folder).doors:
+        return
+    old = read_text(path := site_folder / INVENTORY_NAME, MAX_TOML_BYTES)
+    document: Any = tomlkit.parse(old)
+    wanted = tomllib.loads(old)
+    del document["doors"][name], wanted["doors"][name]
+    if not wanted["doors"]:
+        del document["doors"], wanted["doors"]
+    if not _means(text := tomlkit.dumps(document), wanted):
+        raise ShadegateError(f"{path} cannot be edited as it is laid out; remove {name} yourself")
+    write_private(path, text.encode())
+
+
 def set_in_file(path: Path, keys: tuple[str, ...], values: Tables, if_new: str = "") -> None:
     """Set some keys of one table of a TOML file, and keep its comments and layout."""
     old = read_text(path, MAX_TOML_BYTES) if path.exists() else if_new

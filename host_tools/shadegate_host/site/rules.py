@@ -1,25 +1,27 @@
-"""A site's rules.toml: its time zone, groups, schedules and holidays."""
+"""A site's rules, as rules.toml states them and as single entries that can be compared."""
 
-import logging
+import json
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
-import tomlkit
-from tzlocal import get_localzone_name
+from pydantic import ValidationError
 
-from shadegate.access.roster import Roster, Rules
-from shadegate.errors import ShadegateError
+from shadegate.access.roster import Rules
+from shadegate.errors import ShadegateError, describe_invalid
 from shadegate.store.roster_file import write_private
-from shadegate.strict import load_toml
-from shadegate_host.site.revisions import rules_of
-from shadegate_host.site.service import Site
-
-log = logging.getLogger(__name__)
+from shadegate.strict import MAX_TOML_BYTES, load_toml, read_text
+from shadegate_host.site.history import FieldChange
 
 RULES_NAME = "rules.toml"
 
-_PREFACE = """\
+_NEW_FILE = """\
 # This site's rules; `shadegate-host sync` takes changes to the doors. See docs/people.md.
-"""
-_EXAMPLES = """
+format = 1
+time_zone = "UTC"
+
 # Doors admit nobody once their roster is this old. Run `sync` more often than that.
 # max_age_hours = 168
 
@@ -31,39 +33,106 @@ _EXAMPLES = """
 
 # [schedules]
 # office = [{ days = ["mon", "tue", "wed", "thu", "fri"], start = "07:00", end = "19:00" }]
+
+# When a group's doors admit it. A group that is not listed has them at any time.
+# [group_schedules]
+# staff = "office"
+
+# When a door stands unlocked, once it has admitted someone.
+# [unlocked]
+# front = { schedule = "office" }
 """
 
 
-def read_rules(site: Site | None, roster: Roster) -> Rules:
-    """Without the file, the roster's own; a new site starts in this computer's time zone."""
-    if site and (path := site.folder / RULES_NAME).exists():
-        rules = load_toml(path, Rules, "docs/people.md")
-        if "time_zone" not in rules.model_fields_set:  # as in a file that was emptied
-            raise ShadegateError(f'{path} needs a line such as time_zone = "Europe/London"')
-        return rules
-    if roster.version:
-        return rules_of(roster)
-    return Rules(time_zone=get_localzone_name() or "UTC")
+def read_rules_file(folder: Path) -> Rules | None:
+    if not (path := folder / RULES_NAME).exists():
+        return None
+    rules = load_toml(path, Rules, "docs/people.md")
+    if "time_zone" not in rules.model_fields_set:  # as in a file that was emptied
+        raise ShadegateError(f'{path} needs a line such as time_zone = "Europe/London"')
+    return rules
 
 
-def ensure_rules_file(site: Site, rules: Rules) -> None:
-    if not (path := site.folder / RULES_NAME).exists():
-        write_private(path, _as_toml(rules))
-        log.info("dates and schedules are in the time zone %s; %s sets it", rules.time_zone, path)
+def write_rules_file(folder: Path, rules: Rules) -> None:
+    """Its comments and layout stay, as far as they can."""
+    path = folder / RULES_NAME
+    with suppress(ShadegateError, ValueError):
+        text = _edited(read_text(path, MAX_TOML_BYTES), rules)
+        if _rules_in(text) == rules:
+            write_private(path, text.encode())
+            return
+    write_private(path, _edited(_NEW_FILE, rules).encode())
 
 
-def replace_rules_file(site: Site, rules: Rules, version: int) -> None:
-    """The earlier file may hold edits that no roster has, so it is kept."""
-    path, aside = site.folder / RULES_NAME, site.folder / f"rules-before-{version}.toml"
-    if path.exists():
-        write_private(aside, path.read_bytes())
-        log.warning("%s now has the doors' newer rules; yours are kept in %s", path, aside)
-    write_private(path, _as_toml(rules))
+def _edited(text: str, rules: Rules) -> str:
+    import tomlkit  # here, since a revocation never needs it
 
-
-def _as_toml(rules: Rules) -> bytes:
-    stated = rules_of(rules).model_dump(mode="json", exclude_defaults=True)
+    document, old = tomlkit.parse(text), _rules_in(text)
+    stated = rules.model_dump(mode="json", exclude_defaults=True) | {"time_zone": rules.time_zone}
     if rules.holidays:
         stated["holidays"] = sorted(rules.holidays)
-    tables = {"format": rules.format, "time_zone": rules.time_zone} | stated
-    return (_PREFACE + tomlkit.dumps(tables) + ("" if len(tables) > 2 else _EXAMPLES)).encode()
+    for key in (key for key, value in rules if value != getattr(old, key)):
+        if key in stated:
+            document[key] = stated[key]
+        else:
+            document.pop(key, None)
+    return tomlkit.dumps(document)
+
+
+def _rules_in(text: str) -> Rules:
+    return Rules.model_validate_json(json.dumps(tomllib.loads(text), default=str))
+
+
+def rule_entries(rules: Rules) -> dict[str, Any]:
+    """Such as `groups.staff` and `holidays`, each with its value as JSON."""
+    entries: dict[str, Any] = {}
+    for key, value in rules.model_dump(mode="json", exclude={"format"}).items():
+        if isinstance(value, dict):
+            entries |= {f"{key}.{name}": each for name, each in value.items()}
+        elif value:
+            entries[key] = sorted(value) if key == "holidays" else value
+    return entries
+
+
+def rules_from(entries: Mapping[str, Any]) -> Rules:
+    tables: dict[str, Any] = {}
+    for entry, value in entries.items():
+        key, dot, name = entry.partition(".")
+        if value is not None:
+            tables[key] = tables.get(key, {}) | {name: value} if dot else value
+    return checked_rules(tables)
+
+
+def checked_rules(tables: Mapping[str, Any]) -> Rules:
+    """From JSON's types."""
+    try:
+        return Rules.model_validate_json(json.dumps(tables))
+    except ValidationError as error:
+        raise ShadegateError(f"the rules were not changed: {describe_invalid(error)}") from error
+
+
+def stricter_rule(entry: str, held: Any, offered: Any) -> Any:
+    """What both values allow; `held` where they cannot be compared. None is an absent entry."""
+    match entry.partition(".")[0]:
+        case "groups" | "schedules":
+            return [each for each in offered or () if each in (held or ())]
+        case "holidays":
+            return sorted({*(held or ()), *(offered or ())})
+        case "unlocked":
+            return offered if offered == held else None
+        case "max_age_hours":
+            return min(filter(None, (held, offered)), default=None)
+        case "lockdown":
+            return offered or held
+    return held or offered
+
+
+def rule_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> tuple[FieldChange, ...]:
+    opens_every_door = not any(entry.startswith("groups.") for entry in after)
+    changes = []
+    for entry in dict.fromkeys((*before, *after)):
+        if (old := before.get(entry)) != (new := after.get(entry)):
+            gains = (stricter_rule(entry, old, new) or None) != (new or None)
+            gains |= opens_every_door and entry.startswith("groups.")
+            changes.append(FieldChange(entry, old, new, gains))
+    return tuple(changes)

@@ -1,1 +1,1 @@
-"""From a table and photos to people in a roster."""
+"""Enrolling and changing people: from a table, by hand, and at a door."""
