@@ -77,6 +77,8 @@ ROWS = (
     Row("`audit`: verify and export 1,000,000 events", "audit_million_s", "s", 15),
     Row("Its memory for 100,000", "audit_100000_mb", "MB"),
     Row("Its memory for 1,000,000", "audit_million_mb", "MB", 1.2, over="audit_100000_mb"),
+    Row("A page of 5,000,000 events, the slowest filter", "archive_page_ms", "ms", 100),
+    Row("Who came in today, of 20,000 people", "archive_attendance_ms", "ms", 200),
     Row("Console, one frame over HTTP", "console_frame_ms", "ms", 20),
     Row("`--help`, the slower command", "help_ms", "ms", 150),
     Row("A decision's multiply-adds in int8 models", "int8_mmacs", "million"),

@@ -20,6 +20,7 @@ COLUMNS = (
     *("pseudonym", "journal", "by", "for_s", "near_miss_name", "distance", "limit", "true_time"),
 )
 TALLY_COLUMNS = "person", "name", "times", "first", "last", "doors", "pseudonym"
+_TIME_COLUMNS = "time", "true_time", "first", "last"
 # A spreadsheet runs a cell that starts with one of these, and some trim spaces first.
 _FORMULA_STARTS = frozenset("=+-@ \uff1d\uff0b\uff0d\uff20")
 _NOBODY = None, None
@@ -110,13 +111,19 @@ def _write_csv(rows: Iterable[Entry], columns: Sequence[str], out: TextIO) -> No
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
     writer.writerow(columns)
     for row in rows:
-        writer.writerow([cell and _cell(cell) for cell in map(row.get, columns)])
+        for column in _TIME_COLUMNS:
+            if type(time := row.get(column)) is datetime:
+                row[column] = time.isoformat(" ", "seconds")
+        writer.writerow(
+            [
+                _inert(cell)
+                if type(cell) is str and (cell[:1] in _FORMULA_STARTS or not cell.isprintable())
+                else cell
+                for cell in map(row.get, columns)
+            ]
+        )
 
 
-def _cell(value: object) -> object:
-    if type(value) is datetime:
-        return value.isoformat(" ", "seconds")
-    if type(value) is not str or (value[0] not in _FORMULA_STARTS and value.isprintable()):
-        return value
-    text = plain(value)
+def _inert(cell: str) -> str:
+    text = plain(cell)
     return "'" + text if text.lstrip()[:1] in _FORMULA_STARTS else text

@@ -20,14 +20,12 @@ REFUSED = "refused", "near_miss", "too_late"
 _ENDLESS_US = 2**62
 _SELECT = "SELECT at_us, seq, id, kind, at_us - time_us, CAST(record AS BLOB) FROM records"
 # A grant that the door withdrew, having taken too long to record it, let nobody in.
-_STANDS = """id NOT IN (
-    SELECT earlier.id FROM records AS late INDEXED BY by_kind
-    JOIN records AS earlier INDEXED BY by_place
-        ON earlier.source = late.source AND earlier.seq BETWEEN late.seq - 50 AND late.seq - 1
-    WHERE late.kind = 'too_late' AND late.at_us >= :since AND earlier.kind = 'admitted'
-        AND earlier.person IS late.person
-        AND json_extract(CAST(earlier.record AS TEXT), '$.id')
-            = json_extract(CAST(late.record AS TEXT), '$.id')
+_STANDS = """NOT EXISTS (
+    SELECT 1 FROM records AS late INDEXED BY by_kind
+    WHERE late.kind = 'too_late' AND late.at_us BETWEEN records.at_us - 6e8 AND records.at_us + 6e8
+        AND late.door = records.door AND late.person IS records.person
+        AND json_extract(CAST(late.record AS TEXT), '$.id')
+            = json_extract(CAST(records.record AS TEXT), '$.id')
 )"""
 
 
