@@ -24,10 +24,6 @@ def read_moment(column: str, text: str, order: DateOrder | None, zone: tzinfo) -
     return local.date() if whole_day or column == "consent" else local
 
 
-def read_date(column: str, text: str, order: DateOrder | None) -> date:
-    return _one_day(column, text, split_clock(text)[0], order)
-
-
 def _one_day(column: str, text: str, day_text: str, order: DateOrder | None) -> date:
     days = possible_days(day_text, order)
     # A short year from 69 up is read as 19xx, yet 31/12/99 is also how tables say "never".
