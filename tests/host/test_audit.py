@@ -11,9 +11,11 @@ import pytest
 from shadegate.access.roster import Roster
 from shadegate_host.site import broker as broker_module
 from shadegate_host.site.audit import faults
+from shadegate_host.site.service import Site
 from support.host import HOST, make_site
 from support.journals import edit, rewrite
 from support.people import ADA, BO
+from support.rosters import TESTER
 from support.small_door import fill_journal
 
 
@@ -104,6 +106,18 @@ def test_doors_that_do_not_answer_fail_the_audit(host, site, open_door, building
     assert {line["door"] for line in result.lines} == {"front"}
     for fault in ("back: it is offline", "mute: it did not answer", "attic: the broker has not"):
         assert fault in result.said
+
+
+def test_a_retired_door_is_not_missed_and_its_history_stays(host, site, open_door):
+    open_door("front")
+    back = open_door("back")
+    assert host("audit", "--site", site).status == 0
+    back.__exit__()
+    Site(site).retire_door("back", TESTER)
+    result = host("audit", "--site", site)
+    assert (result.status, {line["door"] for line in result.lines}) == (0, {"front", "back"})
+    assert host("audit", "--site", site, "--door", "back").status == 0
+    assert [x["door"] for x in host("command", "lock", "--all", "--site", site).lines] == ["front"]
 
 
 def test_a_broker_without_doors_is_not_a_clean_audit(host, site):

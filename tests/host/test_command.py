@@ -1,6 +1,9 @@
 from datetime import timedelta
 
+import pytest
+
 from shadegate.clock import Clock
+from shadegate_host.site.broker import Broker
 from shadegate_host.site.service import Site
 
 
@@ -71,3 +74,33 @@ def test_a_wrong_clock_stops_an_unlock_but_not_a_lockdown(host, site, open_door)
 def test_a_command_needs_doors(host, site):
     assert host("command", "lockdown", "--site", site).status == 2
     assert host("command", "lockdown", "--all", "--site", site).status == 1
+
+
+def test_a_command_makes_no_key(host, site, open_door, tmp_path):
+    open_door()
+    (bare := tmp_path / "bare").mkdir()
+    (bare / "site.toml").write_bytes((site / "site.toml").read_bytes())
+    assert "site.key is missing" in host("command", "unlock", "--all", "--site", bare).said
+    assert host("command", "lock", "--all", "--site", bare).status == 0
+    assert not (bare / "site.key").exists()
+
+
+def test_a_door_of_the_first_release_is_told_again_without_the_sender(
+    host, site, open_door, building, monkeypatch
+):
+    def first_release(self, door, topic, payload, publish=Broker.publish):
+        publish(self, door, topic, payload.replace('"by":', '"unknown_key":'))
+
+    open_door()
+    monkeypatch.setattr(Broker, "publish", first_release)
+    assert host("command", "unlock", "--door", "front", "--site", site).status == 0
+    building.expect("reply", reason="malformed")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["hold-open"], ["lock", "--for=5m"], *(["hold-open", f"--for={x}"] for x in ("5", "25h"))],
+)
+def test_holding_open_needs_a_clear_time(host, site, words):
+    result = host("command", *words, "--door", "front", "--site", site)
+    assert result.status == 2 and "--for" in result.said

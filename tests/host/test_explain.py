@@ -7,14 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shadegate.access.policy import Situation, decide
-from shadegate.access.roster import Roster
+from shadegate.access.roster import Roster, UnlockSchedule
 from shadegate.access.schedule import Span
 from shadegate.access.terms import EVERY_METHOD
 from shadegate.errors import ShadegateError
 from shadegate_host.site.explanation import explain
+from shadegate_host.site.service import Site
 from shadegate_host.site.times import read_time
 from support.host import make_site
 from support.people import ADA, BO, CY
+from support.rosters import TESTER
 from support.site_models import site_model
 
 STAFF = {"schedule": "days", "groups": ("staff",), "valid_until": date(2027, 6, 30)}
@@ -63,6 +65,20 @@ def test_a_terminal_gets_a_table(ask, monkeypatch):
     assert lines[0] == "Zoë Ada (ada) at front, by face, on Monday 2027-05-03 09:00 BST, a holiday"
     assert "  schedule     outside_schedule    days: mon tue 08:00-18:00" in lines
     assert lines[-1] == "Not let in: outside_schedule"
+
+
+def test_group_hours_unlocked_hours_and_the_sites_lockdown_count(ask, tmp_path):
+    site, words = Site(tmp_path / "site"), ("bo", "--door", "front", "--at")
+    site.set_rules(TESTER, group_schedules={"staff": "days"})
+    site.set_rules(TESTER, unlocked={"front": UnlockSchedule(schedule="days")})
+    (early,), (open_,) = (ask(*words, f"2027-06-07 {at}").lines for at in ("7am", "9am"))
+    (refusing,) = [rule for rule in early["rules"] if not rule["passed"]]
+    assert (early["reason"], early["stands_unlocked"]) == ("outside_schedule", None)
+    assert "staff has the hours days: mon tue 08:00-18:00" in refusing["basis"]
+    assert open_["granted"] and "once it has let someone in" in open_["stands_unlocked"]
+    site.set_lockdown("drill", TESTER)
+    (shut,) = ask(*words, "2027-06-07 9am").lines
+    assert (shut["reason"], shut["stands_unlocked"]) == ("lockdown", None)
 
 
 def test_a_shared_name_is_not_guessed(ask):

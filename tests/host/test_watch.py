@@ -5,9 +5,11 @@ import pty
 from shadegate.access.roster import Roster
 from shadegate_host.site.audit.feed import Feed
 from shadegate_host.site.broker import Message
+from shadegate_host.site.service import Site
 from support.broker import eventually
 from support.host import make_site, watching
 from support.people import BO, command
+from support.rosters import TESTER
 
 
 def payloads(lines, topic):
@@ -47,6 +49,16 @@ def test_a_terminal_gets_sentences_and_no_control_codes(tmp_path, broker, open_d
     assert b"front         online" in shown
 
 
+def test_names_are_those_that_the_site_has_now(site, open_door):
+    front = open_door()
+    with watching(site) as watched:
+        front.show_card("bo")
+        eventually(lambda: payloads(watched(), "audit"))
+        Site(site).erase(["bo"], TESTER)
+        eventually(lambda: front.show_card("bo") or not payloads(watched(), "decision")[-1]["name"])
+    assert payloads(watched(), "decision")[0]["name"] == BO.name
+
+
 def test_it_outlasts_the_broker(site, mosquitto, open_door):
     front = open_door()
     with watching(site) as watched:
@@ -59,7 +71,7 @@ def test_it_outlasts_the_broker(site, mosquitto, open_door):
 
 def test_missed_events_are_counted_and_retained_ones_are_not_news(open_door, building, caplog):
     open_door()
-    feed, record = Feed(dict), building.latest("audit")
+    feed, record = Feed(None), building.latest("audit")
 
     def read(seq, retained=False):
         payload = json.dumps(record | {"seq": seq}).encode()

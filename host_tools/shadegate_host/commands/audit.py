@@ -1,7 +1,6 @@
 """`shadegate-host audit`: collect the doors' journals, verify them, and export events."""
 
 import argparse
-import getpass
 import logging
 import sys
 from collections import defaultdict
@@ -15,6 +14,7 @@ from zoneinfo import ZoneInfo
 
 from shadegate.errors import ShadegateError
 from shadegate_host.commands.options import (
+    actor_of,
     add_broker_arguments,
     add_door_argument,
     add_wait_argument,
@@ -80,7 +80,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     site = site_of(arguments)
-    zone = ZoneInfo(site.roster().time_zone if site else "UTC")
+    zone = ZoneInfo(site.rules().time_zone if site else "UTC")
     wanted = _filter(arguments, site, datetime.now(zone))  # first, since collecting can take long
     path = arguments.archive or (site.folder / ARCHIVE_NAME if site else None)
     if arguments.offline and not (path and path.exists()):
@@ -94,7 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
         doors = [copy.door] if copy else arguments.door
         archive = stack.enter_context(open_archive(path))
         if arguments.acknowledge:
-            _acknowledge(archive, doors)
+            _acknowledge(archive, doors, actor_of(arguments).name)
         if copy:
             troubles = {copy.door: copy.add_to(archive)}
         elif not arguments.offline:
@@ -128,9 +128,9 @@ def _filter(arguments: argparse.Namespace, site: Site | None, now: datetime) -> 
     return search.Filter(pseudonym, (), kinds, since, until)
 
 
-def _acknowledge(archive: Archive, doors: list[str]) -> None:
+def _acknowledge(archive: Archive, doors: list[str], by: str) -> None:
     found = faults.open_faults(archive, doors)
-    faults.acknowledge(archive, found, getpass.getuser())
+    faults.acknowledge(archive, found, by)
     for fault in found:
         log.info("acknowledged: %s: %s", fault.door or "the archive", fault.text)
 
@@ -140,7 +140,8 @@ def _collect(arguments: argparse.Namespace, site: Site | None, archive: Archive)
     with connected(broker_settings(site, arguments.broker)) as broker:
         present = roll_call(broker)
         expected = present.keys() | (listed_doors(site) or archive.doors)
-        for door in sorted(set(arguments.door) or expected):
+        retired = site.retired_doors() if site else set()
+        for door in sorted((set(arguments.door) or expected) - retired):
             if door not in present:
                 troubles[door] = ["the broker has not heard of it"]
             elif not present[door].online:
@@ -173,7 +174,7 @@ def _export(
     if arguments.format == "none":
         return
     form: Format = arguments.format or ("text" if sys.stdout.isatty() else "jsonl")
-    names = {x.pseudonym: (x.id, x.name) for x in site.roster().people} if site else {}
+    names = site.names() if site else {}
     if isinstance(sys.stdout, TextIOWrapper):  # whatever the locale or the system
         sys.stdout.reconfigure(encoding="utf-8", newline="", write_through=False)
     if arguments.attendance or arguments.near_misses:

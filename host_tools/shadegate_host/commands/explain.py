@@ -55,6 +55,10 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         situation = _as_planned(door, site, time, roster)
     _check_rules(site)
+    if person.templates and embedder_entry().id not in person.templates:
+        log.warning(
+            "their face is of an earlier release, which upgraded doors cannot use; enrol it"
+        )
     explanation = explain(person, arguments.method, roster, situation)
     show = _print_json if arguments.json or not sys.stdout.isatty() else _print_text
     show(person, door, time, explanation, time.date() in roster.holidays)
@@ -64,7 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _as_planned(door: str, site: Site, time: datetime, roster: Roster) -> Situation:
     """In normal service, as the next deploy would configure it."""
     gallery = Gallery(roster.templates_for(embedder_entry().id), roster.admitted_by_face())
-    usual = Situation(door, time, face_alone_safe=gallery.usable)
+    usual = Situation(door, time, lockdown=bool(roster.lockdown), face_alone_safe=gallery.usable)
     if door not in (listed := listed_doors(site)):
         if listed:
             log.warning("doors.toml has no door %s; it has %.200s", door, ", ".join(sorted(listed)))
@@ -105,6 +109,7 @@ def _as_it_stands(state: State, time: datetime, roster: Roster) -> Situation:
 def _print_json(person: Person, door: str, time: datetime, why: Explanation, holiday: bool) -> None:
     asked = {"person": person.id, "name": person.name, "door": door, "time": time}
     answer = {"holiday": holiday, "method": why.method, **why.ruling._asdict()}
+    answer["stands_unlocked"] = why.stands_unlocked
     print(json_line(asked | answer | {"rules": [rule._asdict() for rule in why.rules]}))
 
 
@@ -115,3 +120,5 @@ def _print_text(person: Person, door: str, time: datetime, why: Explanation, hol
         print(plain(f"  {rule.rule:<12} {rule.reason or 'ok':<19} {rule.basis}"))
     verdict = "Let in" if why.ruling.granted else "Not let in"
     print(verdict if why.ruling.reason == "granted" else f"{verdict}: {why.ruling.reason}")
+    if why.stands_unlocked:
+        print(plain(f"The door then stands unlocked for everyone ({why.stands_unlocked})"))

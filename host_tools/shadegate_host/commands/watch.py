@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from zoneinfo import ZoneInfo
 
-from shadegate.access.roster import Roster
 from shadegate.link.settings import MqttSettings
 from shadegate_host.commands.options import add_broker_arguments, add_door_argument, site_of
 from shadegate_host.site.audit.feed import Feed
@@ -30,15 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     site = site_of(arguments)
-    roster = site.roster() if site else Roster(version=0)
-    feed, zone = (
-        Feed(
-            lambda: {
-                x.pseudonym: (x.id, x.name) for x in (site.roster() if site else roster).people
-            }
-        ),
-        ZoneInfo(roster.time_zone),
-    )
+    feed, zone = Feed(site), ZoneInfo(site.rules().time_zone if site else "UTC")
     as_json = arguments.json or not sys.stdout.isatty()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):  # the usual way to stop

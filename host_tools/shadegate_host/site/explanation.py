@@ -1,9 +1,11 @@
 """Why a person would be let in or not. Every result comes from the door's own `decide`."""
 
 from dataclasses import replace
+from datetime import date, datetime
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
-from shadegate.access.policy import Ruling, Situation, decide
+from shadegate.access.policy import Ruling, Situation, decide, in_schedule
 from shadegate.access.roster import Person, Roster
 from shadegate.access.terms import EVERY_METHOD, Method, Reason
 
@@ -19,6 +21,7 @@ class Explanation(NamedTuple):
     method: Method
     ruling: Ruling
     rules: list[RuleResult]
+    stands_unlocked: str | None  # on what terms, if the door's schedule has it unlocked then
 
 
 def explain(
@@ -32,7 +35,15 @@ def explain(
     rules = [_credentials(person, method), *_policy_rules(person, method, roster, situation)]
     unknown = rules[0].reason
     ruling = Ruling(False, unknown) if unknown else decide(person, method, roster, situation)
-    return Explanation(method, ruling, rules)
+    return Explanation(method, ruling, rules, _stands_unlocked(roster, situation))
+
+
+def _stands_unlocked(roster: Roster, situation: Situation) -> str | None:
+    plan, time = roster.unlocked.get(situation.door), situation.time
+    if not (plan and time and in_schedule(plan.schedule, roster, time)) or situation.lockdown:
+        return None
+    terms = ", once it has let someone in" if plan.first_person_in else ""
+    return f"{_tell_schedule(plan.schedule, roster)}{terms}, if its lock is rated for that"
 
 
 def _credentials(person: Person, method: Method) -> RuleResult:
@@ -63,14 +74,15 @@ def _policy_rules(
         granted, reason = decide(subject, method, rights, replace(calm, **at))
         return RuleResult(rule, granted, None if granted else reason, basis)
 
-    dates = f"from {person.valid_from or 'any day'} until {person.valid_until or 'any day'}"
+    zone = ZoneInfo(roster.time_zone)
+    dates = f"from {_tell_day(person.valid_from, zone)} until {_tell_day(person.valid_until, zone)}"
     methods = f"the person has {_listed(person.entry)}; the door takes {_listed(situation.entry)}"
     adds_card = situation.ring_needs_card and method != "face"  # a face is the last rule's matter
     rules = [
         alone("lockdown", "on" if situation.lockdown else "off", lockdown=situation.lockdown),
         alone("revocation", "revoked" if person.revoked else "not revoked", "revoked"),
         alone("validity", dates, "valid_from", "valid_until"),
-        alone("schedule", _tell_schedule(person, roster), "schedule"),
+        alone("schedule", _tell_schedule(person.schedule, roster), "schedule"),
         alone(
             "door groups", _tell_groups(person, roster, situation.door), "groups", rights=ageless
         ),
@@ -89,19 +101,31 @@ def _policy_rules(
     return rules
 
 
-def _tell_schedule(person: Person, roster: Roster) -> str:
-    if not person.schedule:
+def _tell_day(when: date | None, zone: ZoneInfo) -> str:
+    if isinstance(when, datetime):
+        return f"{when.astimezone(zone):%Y-%m-%d %H:%M}"
+    return str(when or "any day")
+
+
+def _tell_schedule(name: str | None, roster: Roster) -> str:
+    if not name:
         return "any time"
-    spans = roster.schedules[person.schedule]
+    spans = roster.schedules[name]
     told = (f"{' '.join(span.days)} {span.start:%H:%M}-{span.end:%H:%M}" for span in spans)
-    return f"{person.schedule}: {'; '.join(told) or 'never'}"
+    return f"{name}: {'; '.join(told) or 'never'}"
 
 
 def _tell_groups(person: Person, roster: Roster, door: str) -> str:
     if not roster.groups:
         return "the site has no groups"
     with_door = tuple(group for group, doors in roster.groups.items() if door in doors)
-    return f"the person is in {_listed(person.groups)}; {door} is in {_listed(with_door)}"
+    hours = (
+        f"; {group} has the hours {_tell_schedule(roster.group_schedules[group], roster)}"
+        for group in with_door
+        if group in person.groups and group in roster.group_schedules
+    )
+    told = f"the person is in {_listed(person.groups)}; {door} is in {_listed(with_door)}"
+    return told + "".join(hours)
 
 
 def _listed(names: tuple[str, ...]) -> str:

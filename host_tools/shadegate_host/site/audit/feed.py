@@ -1,7 +1,7 @@
 """Turns the doors' messages into what `watch` shows."""
 
 import logging
-from collections.abc import Callable
+import time
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -12,9 +12,12 @@ from shadegate_host.site.audit.chain import read_entry
 from shadegate_host.site.audit.export import Names, named
 from shadegate_host.site.broker import Message
 from shadegate_host.site.doors import parse
+from shadegate_host.site.service import Site
 from shadegate_host.site.wording import tell_event
 
 log = logging.getLogger(__name__)
+
+NAMES_AGE_S = 0.02  # in a flood of events, the site is not asked about each
 
 
 class News(NamedTuple):
@@ -24,9 +27,10 @@ class News(NamedTuple):
 
 
 class Feed:
-    def __init__(self, current_names: Callable[[], Names]) -> None:
-        """It is called for each event, and gives the same mapping until somebody changes."""
-        self._current_names = current_names
+    def __init__(self, site: Site | None) -> None:
+        self._site = site
+        self._revision: str | None = None
+        self._names_due_s = 0.0
         self._names: Names = {}
         self._by_id: dict[str, str] = {}
         self._newest: dict[str, tuple[str, int]] = {}  # each door's journal and `seq`
@@ -80,8 +84,11 @@ class Feed:
         return News(datetime.fromisoformat(entry["time"]), named(entry, self._names), story)
 
     def _refresh_names(self) -> None:
-        if (names := self._current_names()) is not self._names:
-            self._names, self._by_id = names, dict(names.values())
+        if self._site and time.monotonic() >= self._names_due_s:
+            if (revision := self._site.head().revision) != self._revision:
+                self._revision, self._names = revision, self._site.names()
+                self._by_id = dict(self._names.values())
+            self._names_due_s = time.monotonic() + NAMES_AGE_S
 
 
 def _availability(message: Message) -> News:
