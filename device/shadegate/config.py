@@ -50,6 +50,10 @@ class DoorSettings(Strict):
         return self.state_folder / "roster.sealed"
 
     @property
+    def roster_copy_file(self) -> Path:
+        return self.state_folder / "roster.copy"
+
+    @property
     def lockdown_file(self) -> Path:
         return self.state_folder / "lockdown"
 
@@ -126,8 +130,13 @@ class Config(Outputs):
             raise ValueError("commands.trust_broker needs a broker with TLS; add [mqtt.tls]")
         if self.roster and not (self.mqtt and self.commands.site_key):
             raise ValueError("[roster] needs an [mqtt] table and commands.site_key")
-        if self.commands.unlock and not (self.commands.site_key or self.commands.trust_broker):
-            raise ValueError("commands.unlock needs commands.site_key or commands.trust_broker")
+        commands = self.commands
+        if commands.unlock and not (
+            commands.site_key or commands.trust_broker or commands.home_assistant_key_file
+        ):
+            raise ValueError(
+                "commands.unlock needs commands.site_key, home_assistant_key_file or trust_broker"
+            )
         return self
 
     def require_card_reader(self) -> None:

@@ -3,27 +3,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from shadegate.access.budget import AttemptBudget, BudgetSettings, SpoofWatch
-
-
-def test_someone_who_never_pauses_gets_ten_attempts_and_then_one_a_minute():
-    budget, times_s, now_s = AttemptBudget(BudgetSettings()), [], 0.0
-    while (now_s := now_s + budget.wait_s(now_s)) < 3600:
-        budget.spend(now_s)
-        times_s.append(now_s)
-    assert times_s == [0] * 10 + list(range(60, 3600, 60))
+from shadegate.access.budget import Allowance, BudgetSettings, Rate, SpoofWatch
 
 
 @given(st.lists(st.floats(0, 200), max_size=60), st.integers(1, 20), st.floats(1, 60))
-def test_the_wait_never_passes_a_minute_and_waiting_it_out_is_enough(gaps_s, size, refill_s):
-    budget, now_s = AttemptBudget(BudgetSettings(budget=size, refill_s=refill_s)), 1e6
+def test_an_allowance_is_never_overdrawn_and_one_refill_is_always_enough(gaps_s, size, refill_s):
+    allowance, now_s = Allowance(Rate(size, refill_s)), 1e6
     for gap_s in gaps_s:
         now_s += gap_s
-        budget.spend(now_s)
-        wait_s = budget.wait_s(now_s)
-        assert 0 <= wait_s <= refill_s + 1e-6
-        assert 0 <= budget.left(now_s) < size
-        assert budget.left(now_s + wait_s) >= 1
+        allowance.spend(now_s)
+        assert 0 <= allowance.left(now_s) < size
+        assert allowance.left(now_s + refill_s) >= 1
 
 
 def test_no_setting_makes_the_wait_longer_than_a_minute():

@@ -33,7 +33,10 @@ class Notes:
     def hint(self, advice):
         self.hints.put(advice)
 
-    def attempted(self, assessment, captured_mono_s, final):
+    def ring_is_resting(self):
+        self.hints.put("ring_is_resting")
+
+    def attempted(self, assessment, captured_mono_s, final, others_waiting):
         assert 0 <= time.monotonic() - captured_mono_s < 10
         self.attempts.put((assessment.liveness.verdict, assessment.liveness.reason, final))
 

@@ -24,7 +24,7 @@ from support.site_models import site_model
 RELAY = 27  # active low, unlike the default
 CURRENT, RUNNING = "/opt/shadegate/current", "/run/shadegate-release"
 ROSTER = "/var/lib/shadegate/roster.json"
-STEP = "            supervisor.report(self._faults())\n"
+STEP = "            notifier.report(self._faults())\n"
 
 
 class Installer:
@@ -36,7 +36,7 @@ class Installer:
         add_people(self.site, [BO])
         for package in ("shadegate", "shadegate.models"):
             shutil.copytree(str(files(package)), folder / "code" / package.replace(".", "/"))
-        self._daemon = folder / "code/shadegate/terminal/daemon.py"
+        self._daemon = folder / "code/shadegate/daemon.py"
         self._sound_daemon = self._daemon.read_text()
         (folder / ".ssh").mkdir()
         key, self.public_key = folder / ".ssh/id_ed25519", folder / ".ssh/id_ed25519.pub"

@@ -37,7 +37,7 @@ def test_the_ring_waits_for_a_card_and_only_its_holder_passes(watching, building
     watching.await_pulse(lambda: watching.show_card("cy"))
     building.expect("audit", granted=True, method="card_and_face")
     kept = {file.name.partition("-")[0] for file in watching.roster_file.parent.iterdir()}
-    assert kept == {"roster.json", "journal.sqlite3"}
+    assert kept == {"roster.json", "roster.copy", "journal.sqlite3", "journal.key", "journal.head"}
 
 
 def test_cards_open_and_the_door_relocks_while_the_camera_hangs(watching, building):

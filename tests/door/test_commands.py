@@ -62,12 +62,12 @@ def test_each_bad_command_is_refused_with_its_reason(bench):
 def test_ten_thousand_bad_commands_change_nothing_and_crowd_out_no_good_one(bench):
     spent = command("lock", NOW).payload()
     bench.send(spent)
-    before = bench.records(), bench.journal.recall(), bench.state
+    before = bench.records(), bench.memory(), bench.state
     flood = [(payload, False) for payload, _ in BAD] + [(spent, False), (UNLOCK.payload(), True)]
     flood = [(each.encode() if isinstance(each, str) else each, kept) for each, kept in flood]
-    replies = [bench.desk.receive(*flood[number % len(flood)]) for number in range(10_000)]
+    replies = [bench.receive(*flood[number % len(flood)]) for number in range(10_000)]
     assert [reply.ok for reply in replies if reply] == [False] * 100
-    assert (bench.records(), bench.journal.recall(), bench.state) == before
+    assert (bench.records(), bench.memory(), bench.state) == before
     assert bench.send(UNLOCK.payload()) is None
     assert [(each["id"], each["signed"]) for each in bench.lock.grants] == [(UNLOCK.id, True)]
 
@@ -82,7 +82,7 @@ ONE_KEY_CHANGED = st.builds(
 
 @given(st.binary() | ONE_KEY_CHANGED)
 def test_anything_but_the_signed_command_is_refused_cleanly(payload):
-    guard = CommandVerifier("front", CommandSettings(site_key=SITE_KEY, unlock=True), {})
+    guard = CommandVerifier("front", CommandSettings(site_key=SITE_KEY, unlock=True))
     with pytest.raises(CommandRefusedError):
         guard.admit(payload, False, TurnedClock().now())
 
@@ -98,7 +98,7 @@ def test_a_command_signed_as_the_docs_say_is_obeyed(bench, expires):
 
 
 def test_a_malformed_command_is_answered_under_its_id(bench):
-    reply = bench.desk.receive(b'{"id": "mine", "action": "lockdown"}', False)
+    reply = bench.receive(b'{"id": "mine", "action": "lockdown"}', False)
     assert (reply.id, reply.ok, reply.detail) == ("mine", False, "expires: Field required")
 
 
@@ -134,7 +134,7 @@ def test_a_forgotten_command_stays_refused_when_the_clock_goes_back(bench, monke
 
 def test_the_ledger_holds_all_that_the_rate_admits_in_a_commands_life():
     assert (
-        len(get_args(Action)) * (verifier.RATE.budget + 60 / verifier.RATE.refill_s)
+        len(get_args(Action)) * (verifier.RATE.size + 60 / verifier.RATE.refill_s)
         < verifier.LEDGER_SIZE
     )
 

@@ -13,13 +13,12 @@ import pytest
 
 from shadegate.errors import ShadegateError
 from shadegate.link import link
-from shadegate.link.audit_feed import AuditFeed
+from shadegate.link.audit_feed import AuditCursor, AuditFeed
 from shadegate.link.messages import Topics
-from shadegate.link.outbox import Outbox
 from shadegate.link.settings import MqttSettings, TlsSettings
-from shadegate.store.journal import Journal, JournalError
+from shadegate.store.journal import Journal, JournalError, JournalReader
+from shadegate.store.records import event_at
 from shadegate.store.roster_file import write_private
-from shadegate.terminal.logbook import event_at
 from support.bench import TurnedClock
 from support.broker import Subscriber, eventually
 from support.running_door import pause
@@ -28,8 +27,7 @@ from support.tls import certificate, secure
 
 @contextmanager
 def linked(bench, on_command=None, **settings):
-    journal = Journal(bench.door.settings.journal_file, "front")
-    parts = Topics("shadegate", "front"), None, journal, bench.door.outbox, on_command
+    parts = Topics("shadegate", "front"), None, bench.journal_file, bench.door.outbox, on_command
     running, stop = link.Link(MqttSettings(**settings), *parts), threading.Event()
     thread = threading.Thread(target=running.run, args=(stop,))
     thread.start()
@@ -38,12 +36,11 @@ def linked(bench, on_command=None, **settings):
     finally:
         stop.set()
         thread.join()
-        journal.close()
 
 
 def test_it_connects_over_tls_with_its_own_certificate(bench, mosquitto, tmp_path):
     with linked(bench, host="localhost", port=mosquitto.port, tls=secure(mosquitto, tmp_path)):
-        eventually(lambda: bench.door.outbox.delivered_seq == bench.state.seq)
+        eventually(lambda: bench.door.outbox.audit.delivered_seq == bench.state.seq)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +54,7 @@ def test_a_certificate_that_fails_is_refused_and_the_error_names_the_clock(
     with linked(bench, host="localhost", port=mosquitto.port, tls=tls):
         eventually(lambda: cause in caplog.text)
     assert f"clock, which reads {datetime.now(UTC).year}" in caplog.text
-    assert bench.door.outbox.delivered_seq == 0
+    assert bench.door.outbox.audit.delivered_seq == 0
 
 
 def test_a_password_is_read_from_its_file_and_never_logged(bench, mosquitto, tmp_path, caplog):
@@ -70,7 +67,7 @@ def test_a_password_is_read_from_its_file_and_never_logged(bench, mosquitto, tmp
         eventually(lambda: "check mqtt.username" in caplog.text)
     write_private(own, "sésame 7\r\n".encode("utf-8-sig"))
     with linked(bench, **settings, password_file=own):
-        eventually(lambda: bench.door.outbox.delivered_seq)
+        eventually(lambda: bench.door.outbox.audit.delivered_seq)
     assert "barley" not in caplog.text
 
 
@@ -113,7 +110,7 @@ def test_an_exception_in_a_handler_renews_the_link_and_leaks_no_socket(
 
 
 def feed(tmp_path, count, capacity=1000):
-    journal, outbox, sent = Journal(tmp_path / "journal", "front", capacity), Outbox(), []
+    journal, cursor, sent = Journal(tmp_path / "journal", "front", capacity), AuditCursor(), []
     journal.commit([event_at(TurnedClock().now(), "exit_button")] * count, {})
     link_up = SimpleNamespace(acknowledging=True)
 
@@ -121,19 +118,19 @@ def feed(tmp_path, count, capacity=1000):
         sent.append(int(record.partition('"seq":')[2].partition(",")[0]))
         return SimpleNamespace(is_published=lambda: link_up.acknowledging)
 
-    return AuditFeed(journal, outbox, publish), outbox, sent, link_up
+    return AuditFeed(tmp_path / "journal", cursor, publish), cursor, sent, link_up
 
 
 def test_the_audit_feed_moves_on_only_as_it_is_acknowledged(tmp_path):
-    audit, outbox, sent, link_up = feed(tmp_path, 100)
+    audit, cursor, sent, link_up = feed(tmp_path, 100)
     link_up.acknowledging = False
     for _ in range(5):
         audit.pump(100)
-    assert (len(sent), outbox.delivered_seq) == (32, 0)
+    assert (len(sent), cursor.delivered_seq) == (32, 0)
     link_up.acknowledging = True
     for _ in range(5):
         audit.pump(100)
-    assert (sent, outbox.delivered_seq) == (list(range(1, 101)), 100)
+    assert (sent, cursor.delivered_seq) == (list(range(1, 101)), 100)
 
 
 @pytest.mark.parametrize(
@@ -141,30 +138,30 @@ def test_the_audit_feed_moves_on_only_as_it_is_acknowledged(tmp_path):
     [(range(93, 96), [93, 94, 95]), (range(1, 93), [91, 92]), (range(1, 9), [])],
 )
 def test_a_replay_sends_what_is_still_kept_after_what_is_new(tmp_path, wanted, resent):
-    audit, outbox, sent, _ = feed(tmp_path, 100, capacity=10)
-    outbox.replay = wanted
+    audit, cursor, sent, _ = feed(tmp_path, 100, capacity=10)
+    cursor.replay = wanted
     for _ in range(3):
         audit.pump(100)
     assert sent == [*range(91, 101), *resent]
-    assert outbox.delivered_seq == 100
+    assert cursor.delivered_seq == 100
 
 
 def test_damaged_records_are_passed_over_and_show_as_a_fault(tmp_path, bench):
-    audit, outbox, sent, _ = feed(tmp_path, 100)
+    audit, cursor, sent, _ = feed(tmp_path, 100)
     with closing(sqlite3.connect(tmp_path / "journal")) as database, database:
         database.execute("UPDATE records SET record = CAST(x'7bff' AS TEXT) WHERE seq = 7")
         database.execute("UPDATE records SET record = substr(record, 9) WHERE seq = 40")
     for _ in range(20):
         audit.pump(100)
     assert sent == [seq for seq in range(1, 101) if seq not in {7, 40}]
-    bench.door.outbox = outbox
+    bench.door.outbox.audit = cursor
     bench.wait(1)
     assert bench.state.health.faults()["journal"] == "unreadable"
     assert bench.card("bo") == "granted"
 
 
 def test_a_damaged_page_costs_only_its_own_records(tmp_path):
-    audit, outbox, sent, _ = feed(tmp_path, 100)
+    audit, cursor, sent, _ = feed(tmp_path, 100)
     with closing(sqlite3.connect(tmp_path / "journal")) as database:
         database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     page = (tmp_path / "journal").read_bytes().index(b'"seq":50,') // 4096
@@ -174,17 +171,17 @@ def test_a_damaged_page_costs_only_its_own_records(tmp_path):
     for _ in range(40):
         audit.pump(100)
     assert 50 not in sent and len(sent) > 80 and sent == sorted(set(sent))
-    assert outbox.unreadable and outbox.delivered_seq == 100
+    assert cursor.unreadable and cursor.delivered_seq == 100
 
 
 def test_a_passing_fault_shows_while_it_lasts_and_skips_nothing(tmp_path, monkeypatch):
     def fail(*_):
         raise JournalError("the database is locked")
 
-    audit, outbox, sent, _ = feed(tmp_path, 10)
+    audit, cursor, sent, _ = feed(tmp_path, 10)
     with monkeypatch.context() as patch:
-        patch.setattr(Journal, "read", fail)
+        patch.setattr(JournalReader, "read", fail)
         audit.pump(10)
-    assert outbox.unreadable and not sent
+    assert cursor.unreadable and not sent
     audit.pump(10)
-    assert not outbox.unreadable and sent == list(range(1, 11))
+    assert not cursor.unreadable and sent == list(range(1, 11))

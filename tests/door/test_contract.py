@@ -56,14 +56,15 @@ def entities(has_contact=True, **commands):
     return {key: each for key, each in discovery.payload["components"].items() if len(each) > 1}
 
 
-def test_home_assistant_is_offered_only_what_the_door_would_obey():
+def test_home_assistant_is_offered_only_what_the_door_would_obey_and_no_lockdown_without_its_end():
     usual = entities().keys()
-    assert usual - entities(site_key=None).keys() == {"start_lockdown"}
-    assert {"access", "lock", "contact", "lockdown", "health", "start_lockdown"} <= usual
+    assert entities(site_key=None).keys() == usual
+    assert {"access", "lock", "contact", "lockdown", "health"} <= usual
     assert usual - entities(has_contact=False).keys() == {"contact"}
     assert entities(unlock=True).keys() == usual
-    assert entities(trust_broker=True).keys() - usual == {"end_lockdown"}
+    assert entities(trust_broker=True).keys() - usual == {"start_lockdown", "end_lockdown"}
     assert entities(trust_broker=True, unlock=True).keys() - usual == {
+        "start_lockdown",
         "end_lockdown",
         "lock_control",
     }

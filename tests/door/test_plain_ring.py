@@ -53,9 +53,8 @@ def test_models_that_were_validated_on_site_let_a_face_alone_in(plain, building,
     assert not building.latest("state")["ring_needs_card"]
 
 
-def test_without_a_card_reader_it_does_not_start(plain):
+def test_without_a_card_reader_it_alarms_and_names_the_remedy(plain, building):
     del plain.tables["cards"]
     plain.launch()
-    assert plain.wait() == 2
-    (message,) = plain.log.splitlines()
-    assert "name one in [cards]" in message and not plain.relay
+    building.expect("alarm", alarm="camera_failed", active=True)
+    assert "name one in [cards]" in plain.log and not plain.relay

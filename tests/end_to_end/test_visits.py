@@ -1,7 +1,6 @@
 """Faults from the field, through the real daemon in its own process on the virtual Pi."""
 
 import os
-import subprocess
 from contextlib import contextmanager
 
 import pytest
@@ -145,15 +144,15 @@ def test_under_flickering_lamps_the_exposure_locks_to_the_mains(stopped_door, pl
     assert f"{mains_hz} Hz mains" in door.log_file.read_text()
 
 
-def test_a_missing_camera_is_one_message_and_nothing_is_driven(stopped_door):
+def test_a_door_with_no_camera_starts_alarms_and_admits_once_it_is_plugged_in(stopped_door, place):
     door = stopped_door
     door.pi.change(camera="missing")
-    command = door.pi.command("run", "--config", door.config_file)
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 2
-    (message,) = result.stderr.splitlines()
-    assert "camera 0 was not found" in message
-    assert not door.pi.board.history(RELAY_PIN, *door.pi.conditions.ring_pins)
+    with door.running(camera="camera_lost"):
+        door.await_message("audit", lambda record: record.get("alarm") == "camera_failed")
+        assert "camera 0 was not found" in door.log_file.read_text()
+        assert not door.pi.board.history(RELAY_PIN, *door.pi.conditions.ring_pins)
+        door.pi.change(camera="working")
+        assert outcome(door.visit(place(door, ENROLLED))) == GRANTED
 
 
 @pytest.mark.timeout(900)

@@ -29,7 +29,7 @@ def open_door(tmp_path, broker, building):
         door = running[name] = SmallDoor(tmp_path, name, broker.port, clock)
         building.heard.clear()
         door.__enter__()
-        seq = door.door.logbook.seq
+        seq = door.seq
         building.expect("audit", door=name, seq=seq)
         return door
 

@@ -18,7 +18,7 @@ def outcomes(result):
 
 
 def test_a_site_is_locked_down_and_opened_again(host, site, open_door):
-    front, back = open_door("front").door, open_door("back").door
+    front, back = open_door("front"), open_door("back")
     result = host("command", "lockdown", "--all", "--site", site)
     assert (result.status, outcomes(result)) == (0, {"front": None, "back": None})
     refused = host("command", "unlock", "--door", "front", "--site", site)
@@ -37,14 +37,14 @@ def test_a_door_that_the_broker_has_forgotten_is_not_counted_as_done(host, site,
 
 
 def test_a_broken_inventory_does_not_hold_up_a_lockdown(host, site, open_door):
-    front = open_door().door
+    front = open_door()
     (site / "doors.toml").write_text("[doors")
     assert "doors.toml" in host("command", "lockdown", "--all", "--site", site).said
     assert front.lockdown
 
 
 def test_only_the_sites_key_opens_a_door(host, site, broker, open_door, tmp_path):
-    front, unlock = open_door().door, ("command", "unlock", "--door", "front")
+    front, unlock = open_door(), ("command", "unlock", "--door", "front")
     assert "give --site" in host(*unlock, "--broker", f"127.0.0.1:{broker.port}").said
     (other := Site.open_or_create(tmp_path / "other")).signing_key()
     other.key_file.replace(site / "site.key")
@@ -53,7 +53,7 @@ def test_only_the_sites_key_opens_a_door(host, site, broker, open_door, tmp_path
 
 
 def test_a_lost_key_is_not_replaced_and_holds_up_no_lockdown(host, site, open_door):
-    front = open_door().door
+    front = open_door()
     (site / "doors.toml").write_text('[doors.front]\nhost = "front.invalid"\n')
     (site / "site.key").unlink()
     for words in ["sync"], ["command", "unlock", "--all"]:
@@ -65,7 +65,7 @@ def test_a_lost_key_is_not_replaced_and_holds_up_no_lockdown(host, site, open_do
 
 
 def test_a_wrong_clock_stops_an_unlock_but_not_a_lockdown(host, site, open_door):
-    front = open_door(clock=FastClock("system")).door
+    front = open_door(clock=FastClock("system"))
     assert outcomes(host("command", "unlock", "--all", "--site", site)) == {"front": "stale"}
     assert host("command", "lockdown", "--all", "--site", site).status == 0
     assert front.lockdown

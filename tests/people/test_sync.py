@@ -94,8 +94,8 @@ def test_a_revocation_reaches_one_door_now_and_says_that_the_other_lacks_it(both
 
 def test_sync_mends_a_connected_door_that_has_lost_its_roster(both, front, at):
     (front.state_folder / "roster.json").unlink()
-    front.keeper.refresh()
-    front.heard.expect("state", people=0, seq=front.door.logbook.seq)
+    eventually(lambda: not front.door.stored_revision)
+    front.heard.expect("state", people=0, seq=front.door.seq)
     assert at("sync").status == 0
     assert front.card(1) == "granted"
 

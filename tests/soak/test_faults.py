@@ -9,9 +9,9 @@ from uuid import uuid4
 
 import pytest
 
+from shadegate.controller.controller import DARK_AFTER_CARD_S
 from shadegate.link.outbox import DECISION_LIFE_S
 from shadegate.store.records import chain_faults
-from shadegate.terminal.entrance import DARK_AFTER_CARD_S
 from shadegate_host.demo.cast import ENROLLED
 from shadegate_host.demo.door import EMPTY_DOORSTEP_S
 from support.broker import LOOPBACK, Cable, Subscriber, eventually

@@ -30,7 +30,7 @@ def records(journal):
 def test_the_chain_and_the_memory_run_on_after_a_restart(journal, path):
     journal.commit([EVENT] * 2, {"lockdown": True})
     with closing(Journal(path, "front")) as reopened:
-        assert reopened.commit([EVENT], {}) == 3
+        assert reopened.commit([EVENT], {})[1] == 3
         assert reopened.recall() == {"lockdown": True}
     assert not list(chain_faults(records(journal)))
     assert len({Record.model_validate_json(text).journal for _, text in journal.read(1, 9)}) == 1
@@ -48,7 +48,7 @@ def test_a_commit_that_runs_out_of_room_leaves_no_trace_and_no_gap(journal):
     with pytest.raises(ShadegateError, match="disk is full"):
         journal.commit([EVENT] * 100, {"lockdown": False})
     journal._database.execute("PRAGMA max_page_count = 1000")
-    assert journal.commit([EVENT], {}) == 2
+    assert journal.commit([EVENT], {})[1] == 2
     assert journal.recall() == {}
 
 
@@ -74,7 +74,7 @@ def test_only_the_owner_can_read_it(journal, path):
 def test_a_damaged_file_is_named_and_left_as_it_is(path):
     path.parent.mkdir()
     path.write_bytes(b"not a database" * 100)
-    with pytest.raises(ShadegateError, match=r"journal\.sqlite3.*move the file aside"):
+    with pytest.raises(ShadegateError, match=r"journal\.sqlite3.*not a database"):
         Journal(path, "front")
     assert path.read_bytes() == b"not a database" * 100
 

@@ -12,8 +12,8 @@ import time
 from functools import cache
 from pathlib import Path
 
+from shadegate.camera import loop
 from shadegate.capture.burst_folder import read_burst
-from shadegate.terminal import daemon
 
 
 class Replayer:
@@ -21,8 +21,6 @@ class Replayer:
 
     def __init__(self, _camera, _ring, assessor, _finder, listener):
         self._assessor, self._listener, self._read = assessor, listener, cache(read_burst)
-
-    def open(self):
         self._pipe = os.fdopen(os.open(PIPE, os.O_RDWR), "rb", buffering=0)
 
     def run(self, stop):
@@ -31,9 +29,11 @@ class Replayer:
                 # A copy, so that anything that holds on to a burst shows as a leak.
                 burst = copy.deepcopy(self._read(Path(self._pipe.readline().decode().strip())))
                 assert self._listener.may_attempt()
-                self._listener.attempted(self._assessor.assess(burst), time.monotonic(), True)
+                self._listener.attempted(
+                    self._assessor.assess(burst), time.monotonic(), True, False
+                )
 
-    def rearm(self):
+    def rearm(self, _wanted):
         pass
 
     def close(self):
@@ -42,5 +42,5 @@ class Replayer:
 
 if __name__ == "__main__":
     PIPE = Path(sys.argv[2]).with_name("visitors")
-    daemon.CameraLoop = Replayer
+    loop.CameraLoop = Replayer
     runpy.run_module("shadegate_host.virtual", run_name="__main__")

@@ -1,8 +1,6 @@
 """A site with doors that take its roster: their real logic, disk and link, in this process."""
 
-import threading
-from contextlib import ExitStack, closing, contextmanager
-from unittest.mock import NonCallableMock
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -10,20 +8,14 @@ from shadegate.access.roster import Person, Roster, new_pseudonym, pack_template
 from shadegate.clock import Clock
 from shadegate.config import load_config
 from shadegate.identity.entry import embedder_entry
-from shadegate.link.link import Link
 from shadegate.link.messages import Topics
-from shadegate.store.journal import Journal
 from shadegate.store.roster_file import write_private
-from shadegate.terminal.command_desk import CommandDesk
-from shadegate.terminal.door import Door
-from shadegate.terminal.entrance import Entrance
-from shadegate.terminal.logbook import Logbook
-from shadegate.terminal.roster_keeper import RosterKeeper
 from shadegate_host.site.service import Site
 from support.broker import LOOPBACK, Subscriber, eventually
 from support.host import make_site
 from support.people import SITE_KEY
 from support.running_door import toml
+from support.small_door import LinkedDoor
 
 
 def holder(number, **fields):
@@ -65,24 +57,9 @@ class SyncedDoor:
     @contextmanager
     def running(self):
         """Entered once online. Each run starts from what is on its disk."""
-        config, stop = self._config, threading.Event()
-        with ExitStack() as stack:
-            own, links = (
-                stack.enter_context(closing(Journal(config.door.journal_file, self.name)))
-                for _ in range(2)
-            )
-            self.door = Door(config, NonCallableMock(), Logbook(own), self._clock)
-            self.entrance = Entrance(self.door)
-            self.keeper = RosterKeeper(self.door, embedder_entry().id)
-            on_roster = self.keeper.receiver(config.commands)
-            on_command = CommandDesk(self.door, config.commands).receive
-            topics = Topics("shadegate", self.name)
-            link = Link(config.mqtt, topics, None, links, self.door.outbox, on_command, on_roster)
-            thread = threading.Thread(target=link.run, args=(stop,), daemon=True)
-            self.heard = stack.enter_context(Subscriber(self._port, f"shadegate/{self.name}/+"))
-            stack.callback(thread.join)
-            stack.callback(stop.set)
-            thread.start()
+        self.door = LinkedDoor(self._config, self._clock, embedder_entry().id)
+        topics = Topics("shadegate", self.name)
+        with Subscriber(self._port, f"shadegate/{self.name}/+") as self.heard, self.door:
             eventually(
                 lambda: any(m.topic == topics["state"] and not m.retained for m in self.heard.heard)
             )
@@ -91,5 +68,5 @@ class SyncedDoor:
     def card(self, number):
         """The reason for its decision."""
         before = len(self.heard.on("decision"))
-        self.entrance.card_shown(str(number))
+        self.door.present(str(number))
         return eventually(lambda: self.heard.on("decision")[before:])[0]["reason"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from shadegate.access.terms import Alarm, Release
+from shadegate.access.terms import Alarm, Release, Standing
 from shadegate.strict import Strict
 
 DEBOUNCE_S = 0.03
@@ -17,6 +17,7 @@ class LockRules(Strict):
     pulse_s: float = Field(default=3.0, ge=0.1, le=30)
     held_open_s: float = Field(default=30.0, ge=0.1, le=3600)
     forced_alarm: bool = True
+    continuous: bool = False  # the lock is rated to stay released, so the door may stand unlocked
 
 
 class Switches(NamedTuple):
@@ -55,6 +56,7 @@ class LockMachine:
         self._debouncers = [Debouncer() for _ in Switches._fields]
         self._switches = Switches()
         self._pulse_ends_s: dict[Release, float] = {}
+        self._standing: tuple[Standing, float] | None = None  # why, and until when
         self._released_s = -math.inf  # when the lock was last seen released
         self._opened_s = -math.inf
         self._pulse_began_s = -math.inf
@@ -67,6 +69,10 @@ class LockMachine:
 
     def cancel_grant(self) -> None:
         self._pulse_ends_s.pop("grant", None)
+
+    def stand_unlocked(self, why: Standing | None, until_s: float) -> None:
+        """It must be renewed, so that it ends by itself if whoever ordered it hangs."""
+        self._standing = (why, until_s) if why and self._rules.continuous else None
 
     def step(self, readings: Switches, now_s: float) -> LockStatus:
         before = self._switches
@@ -91,7 +97,12 @@ class LockMachine:
     def _release(self, now_s: float) -> Release | None:
         if self._switches.emergency:
             return "emergency_release"
+        if standing := self._standing_cause(now_s):
+            return standing
         return next((why for why, end_s in self._pulse_ends_s.items() if now_s < end_s), None)
+
+    def _standing_cause(self, now_s: float) -> Standing | None:
+        return self._standing[0] if self._standing and now_s < self._standing[1] else None
 
     def _follow_door(self, was_open: bool | None, now_s: float) -> None:
         is_open = self._switches.door_open
@@ -103,8 +114,8 @@ class LockMachine:
             # A pulse that began while the door stood open is for the next person, and runs on.
             if self._pulse_began_s <= self._opened_s:
                 self._pulse_ends_s.clear()
-        if self._switches.emergency:
-            self._opened_s = now_s  # people are leaving; holding the door is right
+        if self._switches.emergency or self._standing_cause(now_s):
+            self._opened_s = now_s  # anyone may pass, so holding the door is right
 
     def _alarms(self, now_s: float) -> frozenset[Alarm]:
         switches, open_s = self._switches, now_s - self._opened_s

@@ -27,17 +27,27 @@ class Span(Strict):
 
 
 def covers(spans: Iterable[Span], local: datetime, holidays: Container[date]) -> bool:
+    return covered_since(spans, local, holidays) is not None
+
+
+def covered_since(
+    spans: Iterable[Span], local: datetime, holidays: Container[date]
+) -> datetime | None:
+    """When the span that covers this time began, on the site's clock. Of several, the earliest."""
+    starts = (_start_of(span, local, holidays) for span in spans)
+    return min(filter(None, starts), default=None)
+
+
+def _start_of(span: Span, local: datetime, holidays: Container[date]) -> datetime | None:
     """An overnight span belongs to the day on which it starts."""
-    today = _day(local.date(), holidays)
-    yesterday = _day(local.date() - timedelta(days=1), holidays)
-    return any(_span_covers(span, local.time(), today, yesterday) for span in spans)
-
-
-def _span_covers(span: Span, clock: time, today: Day, yesterday: Day) -> bool:
-    began_today = today in span.days and clock >= span.start
-    if span.start < span.end:
-        return began_today and clock < span.end
-    return began_today or (yesterday in span.days and clock < span.end)
+    clock, is_overnight = local.time(), span.end <= span.start
+    if clock >= span.start and (is_overnight or clock < span.end):
+        day = local.date()
+    elif is_overnight and clock < span.end:
+        day = local.date() - timedelta(days=1)
+    else:
+        return None
+    return datetime.combine(day, span.start) if _day(day, holidays) in span.days else None
 
 
 def _day(day: date, holidays: Container[date]) -> Day:

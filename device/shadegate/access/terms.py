@@ -56,9 +56,10 @@ Alarm = Literal[
 
 # Why the lock is released. For the last two, the door stands unlocked.
 Release = Literal["grant", "exit_button", "emergency_release", "hold_open", "schedule"]
+Standing = Literal["hold_open", "schedule"]
 
 # Why someone who stands at the door is not being judged.
-Wait = Literal["attempts", "ring"]
+Wait = Literal["attempts", "ring", "after_card"]
 
 # Why a door is locked although its schedule has it stand unlocked.
 KeptLocked = Literal[

@@ -27,5 +27,10 @@ class Listener(Protocol):
     def hint(self, advice: Advice) -> None:
         """The visitor should do this before a burst is worth taking."""
 
-    def attempted(self, assessment: Assessment, captured_mono_s: float, final: bool) -> None:
+    def ring_is_resting(self) -> None:
+        """A visitor is ready, and must wait for the ring's limit."""
+
+    def attempted(
+        self, assessment: Assessment, captured_mono_s: float, final: bool, others_waiting: bool
+    ) -> None:
         """A burst was judged. Only `unsure` may be not final: it is retried if the face stays."""

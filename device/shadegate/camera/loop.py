@@ -1,23 +1,25 @@
-"""The camera loop: wait for a face, flash it once, and tell the listener what was found."""
+"""The camera loop: flash each face that presents itself, once, and report what was found."""
 
 import logging
 import math
 import threading
 import time
+from collections import deque
 from contextlib import ExitStack, closing
+from functools import cached_property
 from typing import Literal
 
-from shadegate.arrays import Array
+from shadegate.arrays import Array, Floats
 from shadegate.camera.assessment import Assessment, Assessor
 from shadegate.camera.listener import Listener
 from shadegate.camera.recorder import record
 from shadegate.camera.tracking import Track, Tracker
-from shadegate.camera.viewfinder import Sighting, Viewfinder, display
+from shadegate.camera.viewfinder import Sighting, Viewfinder, display, is_facing
 from shadegate.capture.auto_exposure import AutoExposure
 from shadegate.capture.burst import Burst
 from shadegate.capture.challenge import PLAIN_FLASH, new_challenge
 from shadegate.capture.mains import FIRST_PROBE
-from shadegate.capture.metering import FAR_M, Subject, highlight, middle_of, rate_of
+from shadegate.capture.metering import Subject, highlight, middle_of, rate_of
 from shadegate.capture.strobe import FramesLostError, take_burst
 from shadegate.errors import ShadegateError
 from shadegate.hardware.camera import Camera, CameraLostError, Shot
@@ -25,7 +27,7 @@ from shadegate.hardware.camera_raw import Region
 from shadegate.hardware.camera_settings import CameraSettings
 from shadegate.hardware.ring import Ring, RingSettings
 from shadegate.liveness.verdict import Advice, unsure
-from shadegate.vision.faces import FaceFinder
+from shadegate.vision.faces import Face, FaceFinder
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +41,7 @@ REOPEN_PAUSE_S = 1.0
 PATIENCE_S = 2.5  # for stillness and the exposure; after that the burst's own checks decide
 HOLD_STILL_AFTER_S = 1.0
 REPEAT_HINT_S = 3.0
-COMPARE_EVERY_S = 0.5
+NOTICEABLE_WAIT_S = 1.0
 NEAREST_M, FARTHEST_M = 0.3, 1.0  # the working range, with room for small and large faces
 
 
@@ -55,52 +57,67 @@ class CameraLoop:
         self._settings, self._ring_settings = camera_settings, ring_settings
         self._assessor, self._finder, self._listener = assessor, finder, listener
         self._tracker = Tracker()
-        self._rearmed = threading.Event()
+        self._rearmings: deque[bool] = deque(maxlen=2)
+        self._given_ring: Ring | None = None
+        self._is_open = False
         self._opened = ExitStack()
         self._hinted: tuple[Advice | None, float] = None, -math.inf
-        self._looked_s = self._compared_s = self._wary_until_s = -math.inf
+        self._looked_s = self._wary_until_s = -math.inf
         self.health: Health = "starting"
 
     def open(self, ring: Ring | None = None) -> None:
         """A caller that has flashed the ring already passes it on, so that its limits hold."""
-        self._ring = ring or Ring(self._ring_settings)
+        self._given_ring = ring
         self._open_camera()
 
     def run(self, stop: threading.Event) -> None:
-        """Watch until stopped. A lost camera is reopened; any other fault is raised."""
+        """Watch until stopped. A lost camera is awaited; any other fault is raised."""
+        ring = self._ring
         try:
             while not stop.is_set():
+                if not (self._is_open or self._try_opening()):
+                    stop.wait(REOPEN_PAUSE_S)
+                    continue
                 try:
                     self._watch(stop)
                 except CameraLostError as error:
-                    self._recover(error, stop)
+                    self._lose_camera(error)
+                    stop.wait(REOPEN_PAUSE_S)
         finally:
-            self._ring.off()
+            ring.off()
 
-    def rearm(self) -> None:
-        """Judge the face in view once more. Any thread may call this."""
-        self._rearmed.set()
+    def rearm(self, wanted: bool = True) -> None:
+        """Give every face in view another turn, or take that back. Any thread may call this."""
+        self._rearmings.append(wanted)
 
     def close(self) -> None:
+        self._is_open = False
         self._opened.close()
 
-    def _open_camera(self) -> None:
-        self._camera = self._opened.enter_context(closing(Camera(self._settings, FIRST_PROBE)))
-        self._opened.callback(self._ring.off)
-        self._viewfinder = Viewfinder(self._camera, self._finder)
-        self._auto_exposure = AutoExposure(self._camera, self._ring, self._settings)
+    @cached_property
+    def _ring(self) -> Ring:
+        return self._given_ring or Ring(self._ring_settings)
 
-    def _recover(self, error: Exception, stop: threading.Event) -> None:
+    def _open_camera(self) -> None:
+        ring = self._ring
+        self._camera = self._opened.enter_context(closing(Camera(self._settings, FIRST_PROBE)))
+        self._opened.callback(ring.off)
+        self._viewfinder = Viewfinder(self._camera, self._finder)
+        self._auto_exposure = AutoExposure(self._camera, ring, self._settings)
+        self._is_open = True
+
+    def _try_opening(self) -> bool:
+        try:
+            self._open_camera()
+        except ShadegateError as error:
+            self._lose_camera(error)
+        return self._is_open
+
+    def _lose_camera(self, error: Exception) -> None:
         if self.health != "camera_lost":
             log.error("the camera is lost (%s); reopening it until it is back", error)
         self.health = "camera_lost"
         self.close()
-        while not stop.wait(REOPEN_PAUSE_S):
-            try:
-                return self._open_camera()
-            except ShadegateError as still_lost:
-                log.debug("%s", still_lost)
-        return None
 
     def _watch(self, stop: threading.Event) -> None:
         self._auto_exposure.measure_mains_if_due()
@@ -122,50 +139,80 @@ class CameraLoop:
 
     @property
     def _look_every_s(self) -> float:
-        lingering = self._tracker.tracks and not self._tracker.awaiting
+        tracks = self._tracker.tracks
+        lingering = tracks and not any(track.awaiting or track.in_doubt for track in tracks)
         return LINGERER_EVERY_S if lingering else LOOK_EVERY_S
 
     def _look(self, shot: Shot) -> Track | None:
-        """Return the visitor, if it is time to flash them."""
+        """Return the visitor whose turn it is, if it is time to flash them."""
         self._looked_s = shot.time_s
-        if self._rearmed.is_set():
-            self._rearmed.clear()
+        while self._rearmings:
+            wanted = self._rearmings.popleft()
             for known in self._tracker.tracks:
-                known.rearm()
+                known.ask_again(wanted)
         worth_it = self._tracker.tracks or self._viewfinder.wants_look(shot)
-        if not (worth_it and (track := self._follow_faces(shot))):
+        if not (worth_it and (seen := self._follow_faces(shot))):
             return None
-        track.far |= track.sighting.distance_m > FAR_M
-        exposed = self._auto_exposure.meter_face(shot, _subject(track, shot))
-        if not track.judged:
-            return track if self._is_time(track, exposed, shot.time_s) else None
-        view = self._camera.view
-        if shot.time_s - self._compared_s >= COMPARE_EVERY_S and track.sighting.is_inside(view):
-            self._compared_s = shot.time_s
-            self._compare(track, shot.develop(track.sighting.crop(view)))
+        self._check_faces(seen, shot)
+        queue = self._presenting()
+        for track in seen:
+            if track not in queue[:1]:
+                track.stop_waiting()
+        exposed = self._auto_exposure.meter_face(shot, _subject((queue or seen)[0], shot))
+        if queue:
+            return queue[0] if self._is_time(queue[0], exposed, shot.time_s) else None
+        self._guide(seen, shot.time_s)
         return None
 
-    def _follow_faces(self, shot: Shot) -> Track | None:
+    def _follow_faces(self, shot: Shot) -> list[Track]:
         preview = self._viewfinder.preview(shot, self._auto_exposure.dim)
-        nearest = self._tracker.update(self._viewfinder.sightings(preview), shot.time_s)
+        seen = self._tracker.update(self._viewfinder.sightings(preview), shot.time_s)
         self._auto_exposure.meter_darkness(shot, preview, occupied=bool(self._tracker.tracks))
         if not self._tracker.tracks:
             self._auto_exposure.meter_doorstep(shot, preview)
-        return nearest
+        return seen
+
+    def _check_faces(self, seen: list[Track], shot: Shot) -> None:
+        """Without a flash: who faces the camera, and who has taken a judged visitor's place."""
+        view, now_s = self._camera.view, shot.time_s
+        in_range = [track for track in seen if not _framing_advice(track.sighting, view)]
+        for track in in_range:
+            if track.pose_is_due(now_s):
+                _, face = self._find_face(shot.develop(track.sighting.crop(view)))
+                # Too dim a face shows no pose, and the flash is what will light it.
+                track.note_pose(face is None or is_facing(face), now_s)
+        judged = [track for track in in_range if not track.awaiting]
+        due = min(judged, key=Track.comparison_due_s, default=None)
+        if due and due.comparison_due_s() <= now_s:
+            due.compare(self._likeness(shot.develop(due.sighting.crop(view))), now_s)
+
+    def _presenting(self) -> list[Track]:
+        """Those who await a turn, in range and facing the camera. Retries come last."""
+        view = self._camera.view
+        ready = [
+            track
+            for track in self._tracker.tracks
+            if track.awaiting and track.facing and track.missing_since_s is None
+            if not _framing_advice(track.sighting, view)
+        ]
+        return sorted(ready, key=lambda track: (track.attempts, track.was_spoof))
+
+    def _guide(self, seen: list[Track], now_s: float) -> None:
+        """Someone who has stopped out of range is told so."""
+        stopped = next((track for track in seen if track.awaiting and track.steady), None)
+        advice = stopped and _framing_advice(stopped.sighting, self._camera.view)
+        if advice and self._listener.may_attempt():
+            self._hint(advice, now_s)
 
     def _is_time(self, track: Track, exposed: bool, now_s: float) -> bool:
         if not self._listener.may_attempt():
-            track.waiting_since_s = None
+            track.stop_waiting()
             return False
-        if advice := _framing_advice(track.sighting, self._camera.view):
-            track.waiting_since_s = None
-            self._hint(advice, now_s)
-            return False
-        if track.waiting_since_s is None:
-            track.waiting_since_s = now_s
-        waited_s = now_s - track.waiting_since_s
+        waited_s = track.waited_s(now_s)
         if not track.steady and waited_s > HOLD_STILL_AFTER_S:
             self._hint("hold_still", now_s)
+        if self._ring.wait_s() > NOTICEABLE_WAIT_S:
+            self._listener.ring_is_resting()
         return self._ring.ready() and ((track.steady and exposed) or waited_s > PATIENCE_S)
 
     def _hint(self, advice: Advice, now_s: float) -> None:
@@ -196,11 +243,9 @@ class CameraLoop:
         return take_burst(self._camera, self._ring, challenge, region, latest, max_gap_s, in_gap)
 
     def _report(self, track: Track, assessment: Assessment, captured_mono_s: float) -> None:
-        track.attempts += 1
-        track.waiting_since_s = None
-        out_of_retries = track.attempts > self._settings.retries
-        track.judged = assessment.liveness.verdict != "unsure" or out_of_retries
-        self._listener.attempted(assessment, captured_mono_s, track.judged)
+        final = track.note_verdict(assessment.liveness.verdict, self._settings.retries)
+        others_waiting = any(other is not track for other in self._presenting())
+        self._listener.attempted(assessment, captured_mono_s, final, others_waiting)
 
     def _learn_from(self, burst: Burst, assessment: Assessment, track: Track, latest: Shot) -> None:
         """What can wait until the door has its answer."""
@@ -208,19 +253,22 @@ class CameraLoop:
             burst, latest.exposure, track.sighting.distance_m
         )
         too_noisy = assessment.liveness.reason == "too_noisy"
-        track.faint_flash_rate = flash_rate if too_noisy and not track.judged else None
+        track.note_faint_flash(flash_rate if too_noisy else None)
         if too_noisy and not track.far:
             self._auto_exposure.stop_hurrying(latest)
-        if track.judged:
-            self._compare(track, burst.frames[1].pixels)
+        if not track.awaiting:
+            track.compare(self._likeness(burst.frames[1].pixels), latest.time_s)
         if self._settings.record_to:
             record(burst, self._settings.record_to)
 
-    def _compare(self, track: Track, crop: Array) -> None:
-        """Notice, without a flash, that another person has taken the judged visitor's place."""
+    def _find_face(self, crop: Array) -> tuple[Array, Face | None]:
         picture = display(crop, highlight(middle_of(crop)))
-        for face in self._finder.find(picture)[:1]:
-            track.compare(self._assessor.embedder.embed(picture, face))
+        return picture, self._finder.find_central(picture)
+
+    def _likeness(self, crop: Array) -> Floats | None:
+        """None of a face that has turned away, which would look like someone else."""
+        picture, face = self._find_face(crop)
+        return self._assessor.embedder.embed(picture, face) if face and is_facing(face) else None
 
 
 def _subject(track: Track, shot: Shot) -> Subject:

@@ -17,6 +17,10 @@ def recordings(folder: Path) -> list[Path]:
     return sorted(folder.glob("burst-" + "[0-9]" * 8))
 
 
+def number_of(recording: Path) -> int:
+    return int(recording.name.removeprefix("burst-"))
+
+
 def save_whole(burst: Burst, folder: Path) -> None:
     """It appears whole or not at all, for its owner alone, and never in another's place."""
     draft = folder.with_name(".draft")  # one at a time, since only one process has the camera
@@ -30,7 +34,7 @@ def record(burst: Burst, folder: Path) -> None:
     """A full or failing disk costs the recording, never the door."""
     try:
         kept = recordings(folder)
-        number = int(kept[-1].name.removeprefix("burst-")) + 1 if kept else 1
+        number = number_of(kept[-1]) + 1 if kept else 1
         save_whole(burst, folder / f"burst-{number:08}")
         for old in kept[: 1 - MAX_RECORDINGS]:
             shutil.rmtree(old)

@@ -61,7 +61,7 @@ class RecordingSession:
         models = config.door.model_folder, config.door.liveness_folder, config.ring.plain
         self._assessor = assessor = _KeepingAssessor(*models)
         camera = config.camera.model_copy(update={"record_to": None})
-        self._watcher = CameraLoop(camera, config.ring, assessor, assessor.finder, self)
+        self._loop = CameraLoop(camera, config.ring, assessor, assessor.finder, self)
         # Evenly, so that the ring's own limit never makes anyone wait most of a minute.
         self._pause_s = max(POSE_S, config.ring.pause_s, 60 / config.ring.max_bursts_per_minute)
         self._poses, self._over = cycle(_POSES), threading.Event()
@@ -73,12 +73,12 @@ class RecordingSession:
         with self._writing():
             self._folder.mkdir(parents=True, exist_ok=True)
             self._require_room()
-        with closing(self._watcher):
-            self._watcher.open()
+        with closing(self._loop):
+            self._loop.open()
             log.info("face the camera from about 50 cm, and keep still while the ring flashes")
             self._await_pose(0.0)
             try:
-                self._watcher.run(self._over)
+                self._loop.run(self._over)
             finally:
                 self._time_limit.cancel()
 
@@ -89,12 +89,17 @@ class RecordingSession:
         log.info("%s", advice.replace("_", " "))
         self._cue(cue_for(advice))
 
-    def attempted(self, assessment: Assessment, captured_mono_s: float, final: bool) -> None:
+    def ring_is_resting(self) -> None:
+        pass
+
+    def attempted(
+        self, assessment: Assessment, captured_mono_s: float, final: bool, others_waiting: bool
+    ) -> None:
         """The verdict decides nothing: a model learns most from what it gets wrong."""
         burst, self._assessor.burst = self._assessor.burst, None
         if burst:  # there is none when frames were lost
             self._save(burst, assessment.liveness)
-        self._watcher.rearm()
+        self._loop.rearm()
 
     def _save(self, burst: Burst, liveness: Liveness) -> None:
         # Random too, since a Pi's clock jumps and several doors' folders get merged.

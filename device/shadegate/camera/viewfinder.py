@@ -1,5 +1,6 @@
 """A cheap look at the middle of the view: who is there, how far away, and what to crop."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -11,11 +12,13 @@ from shadegate.capture.encoding import to_display, to_light
 from shadegate.capture.metering import highlight
 from shadegate.hardware.camera import Camera, Shot
 from shadegate.hardware.camera_raw import FULL_SCALE, Region
-from shadegate.vision.faces import Detection, FaceFinder
+from shadegate.vision.faces import Detection, Face, FaceFinder
 
 PREVIEW_PX = 216
 FACE_BOX_M = 0.15  # the side of the detector's box round an adult's face
 CROP_IN_BOXES = 1.8
+MAX_TURN_DEGREES = 35.0
+_OUTER_EYE_CORNERS = [33, 263]  # in the landmark model's mesh
 _BACKLIT_RATIO = 12.0
 _MIN_WHITE = 0.002  # below this there is only noise to brighten
 
@@ -83,6 +86,13 @@ class Viewfinder:
         side_px = self._step * side
         distance_m = FACE_BOX_M * self._focal_px / side_px
         return Sighting(centre, side_px, distance_m, preview[top:bottom, left:right])
+
+
+def is_facing(face: Face) -> bool:
+    """Whether the head is turned to the camera, and not to a companion or along a corridor."""
+    left, right = face.mesh[_OUTER_EYE_CORNERS]
+    across, down, deep = right - left
+    return math.degrees(math.atan2(abs(deep), math.hypot(across, down))) <= MAX_TURN_DEGREES
 
 
 def display(pixels: Array, white: float) -> Array:

@@ -4,7 +4,7 @@ import argparse
 import os
 import signal
 import sys
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 from shadegate.dispatch import STOP_SIGNALS, add_config_argument
 
@@ -28,10 +28,13 @@ def run(arguments: argparse.Namespace) -> int:
     signals: list[int] = []
     for number in STOP_SIGNALS:
         signal.signal(number, lambda received, _frame: signals.append(received))
-    with ExitStack() as stack:
-        # First, so that the door is locked and its exit works while all the rest loads.
-        lock = stack.enter_context(closing(LockProcess(config)))
-        from shadegate.terminal.daemon import Daemon
+    # First, so that the door is locked and its exit works while all the rest loads.
+    with closing(LockProcess(config)) as lock:
+        try:
+            from shadegate.daemon import Daemon
 
-        Daemon(config, lock, stack).run(stopping=lambda: bool(signals))
+            Daemon(config, lock).run(stopping=lambda: bool(signals))
+        except Exception:
+            lock.outlast_emergency(stopping=lambda: bool(signals))
+            raise
     return 0

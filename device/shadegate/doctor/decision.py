@@ -31,7 +31,12 @@ class _Trial:
     def hint(self, advice: Advice) -> None:
         self.advice = advice
 
-    def attempted(self, assessment: Assessment, captured_mono_s: float, final: bool) -> None:
+    def ring_is_resting(self) -> None:
+        pass
+
+    def attempted(
+        self, assessment: Assessment, captured_mono_s: float, final: bool, others_waiting: bool
+    ) -> None:
         self.results.append((assessment.liveness, time.monotonic() - captured_mono_s))
         if len(self.results) == BURSTS:
             self.done.set()

@@ -1,5 +1,6 @@
 """Commands to a door, and their signatures."""
 
+import hashlib
 import json
 import re
 import secrets
@@ -81,7 +82,9 @@ class Command(Strict):
         default=None, ge=1, le=MAX_HOLD_S, description="`hold_open` needs it: for how long"
     )
     by: Sender | None = Field(default=None, description="Who sent it, for the journal")
-    signature: str | None = Field(default=None, max_length=88, description="Ed25519, in base64")
+    signature: str | None = Field(
+        default=None, max_length=88, description="Ed25519 in base64, or with the shared key, hex"
+    )
 
     @property
     def expires_s(self) -> float:
@@ -97,6 +100,12 @@ class Command(Strict):
         except (InvalidSignature, ValueError):
             return False
         return True
+
+    def is_signed_with(self, shared_key: str) -> bool:
+        """Home Assistant's templates have SHA-256 but no HMAC. The outer hash stops extension."""
+        inner = hashlib.sha256(shared_key.encode() + self._signed_text()).hexdigest()
+        outer = hashlib.sha256((shared_key + inner).encode()).hexdigest()
+        return secrets.compare_digest(outer.encode(), (self.signature or "").encode())
 
     def payload(self) -> str:
         return self.model_dump_json(exclude_none=True)

@@ -54,8 +54,8 @@ def _withheld(commands: CommandSettings, has_contact: bool) -> set[str]:
     offered = {
         "contact": has_contact,
         "lock_control": commands.trust_broker and commands.unlock,
-        # One click must not start what no command could end.
-        "start_lockdown": commands.trust_broker or commands.site_key is not None,
+        # One click must not start what Home Assistant could not end.
+        "start_lockdown": commands.trust_broker,
         "end_lockdown": commands.trust_broker,
     }
     return {key for key, wanted in offered.items() if not wanted}

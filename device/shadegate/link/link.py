@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo, error_string
@@ -24,8 +25,6 @@ from shadegate.link.messages import Decision, Reply, State, TopicName, Topics
 from shadegate.link.outbox import DECISION_LIFE_S, Outbox
 from shadegate.link.sealing import ALL_DOORS
 from shadegate.link.settings import MqttSettings
-from shadegate.link.wakeup import Wakeup
-from shadegate.store.journal import Journal
 
 log = logging.getLogger(__name__)
 
@@ -42,19 +41,17 @@ class Link:
         settings: MqttSettings,
         topics: Topics,
         discovery: Discovery | None,
-        journal: Journal,
+        journal_file: Path,
         outbox: Outbox,
         on_command: OnCommand,
         on_roster: OnRoster | None = None,
     ) -> None:
         self._settings, self._topics = settings, topics
-        self._tls = settings.tls.context() if settings.tls else None
-        self._password = settings.password()
         self._session = partial(
             Session,
             topics=topics,
             discovery=discovery,
-            journal=journal,
+            journal_file=journal_file,
             outbox=outbox,
             on_command=on_command,
             on_roster=on_roster,
@@ -63,15 +60,11 @@ class Link:
         self.is_online = False
 
     def run(self, stop: threading.Event) -> None:
-        with closing(Wakeup()) as wakeup:
-            self._keep_connected(stop, wakeup)
-
-    def _keep_connected(self, stop: threading.Event, wakeup: Wakeup) -> None:
         retry_s = FIRST_RETRY_S
         while not stop.is_set():
             began_s = time.monotonic()
             try:
-                self._connect_and_serve(stop, wakeup)
+                self._connect_and_serve(stop)
             except Exception as error:  # whatever it was, a callback's included, start afresh
                 self.is_online = False
                 self._complain(error)
@@ -79,14 +72,13 @@ class Link:
             retry_s = FIRST_RETRY_S if lasted else min(2 * retry_s, LONGEST_RETRY_S)
             stop.wait(retry_s)
 
-    def _connect_and_serve(self, stop: threading.Event, wakeup: Wakeup) -> None:
+    def _connect_and_serve(self, stop: threading.Event) -> None:
         # A new client each time: an old one would deliver whatever it had queued, however late.
         client, settings = self._new_client(), self._settings
         client.connect(settings.host, settings.port_in_use, settings.keepalive_s)
         connection: Any = client.socket()
-        with connection:
+        with connection, closing(self._session(client)) as session:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            session = self._session(client, wakeup)
             session.begin()
             log.info("connected to the broker at %s:%d", settings.host, settings.port_in_use)
             self._complaint, self.is_online = "", True
@@ -97,10 +89,10 @@ class Link:
     def _new_client(self) -> Client:
         client = Client(CallbackAPIVersion.VERSION2, self._topics.device_id)
         client.max_inflight_messages = 0  # the audit feed keeps its own window
-        client.username_pw_set(self._settings.username, self._password)
+        client.username_pw_set(self._settings.username, self._settings.password())
         client.will_set(self._topics["availability"], "offline", qos=1, retain=True)
-        if self._tls:
-            client.tls_set_context(self._tls)
+        if self._settings.tls:
+            client.tls_set_context(self._settings.tls.context())
         return client
 
     def _complain(self, error: Exception) -> None:
@@ -124,20 +116,19 @@ class Session:
     def __init__(
         self,
         client: Client,
-        wakeup: Wakeup,
         topics: Topics,
         discovery: Discovery | None,
-        journal: Journal,
+        journal_file: Path,
         outbox: Outbox,
         on_command: OnCommand,
         on_roster: OnRoster | None,
     ) -> None:
         self._client, self._topics, self._discovery = client, topics, discovery
         self._outbox, self._on_command = outbox, on_command
-        self._wakeup, outbox.wake = wakeup, wakeup.wake
         self._on_roster, self._roster_topic = on_roster, Topics(topics.prefix, ALL_DOORS)["roster"]
         self._publish = partial(_publish, client, topics)
-        self._audit = AuditFeed(journal, outbox, partial(self._publish, "audit"))
+        self._feed = partial(AuditFeed, journal_file, publish=partial(self._publish, "audit"))
+        self._audit = self._feed(outbox.audit)
         self._sent_state: State | None = None
         self._held: deque[tuple[MQTTMessageInfo, float, Decision]] = deque()
         # Callbacks only take note, since paho calls them with its own locks held. None refers to
@@ -181,8 +172,11 @@ class Session:
         self._send()
         self._client.disconnect()
 
+    def close(self) -> None:
+        self._audit.close()
+
     def _exchange(self) -> None:
-        self._wakeup.wait(self._client)
+        self._outbox.wakeup.wait(self._client)
         if failure := self._client.loop(0):
             raise ConnectionError(error_string(failure).rstrip("."))
 
@@ -216,7 +210,11 @@ class Session:
             self._publish("alarm", outbox.alarms.popleft().model_dump_json())
         while outbox.parcels:
             self._publish(*outbox.parcels.popleft())
-        self._audit.pump(state.seq)
+        if self._audit.cursor is not outbox.audit:  # the journal was opened afresh
+            self._audit.close()
+            self._audit = self._feed(outbox.audit)
+        if self._audit.pump(state.seq):
+            outbox.wakeup.wake()
 
     def _release_decisions(self) -> None:
         """A decision waits for the broker's answer to a message that was sent after it was made.

@@ -95,7 +95,9 @@ class State(Strict):
     alarms: tuple[Alarm, ...]
     health: Health
     entry: tuple[Method, ...]
-    attempts_left: int = Field(description="Refusals before entry by face alone is slowed")
+    attempts_left: int = Field(
+        description="Spoofs of enrolled people before entry by face is slowed"
+    )
     roster_version: int
     roster_revision: str | None = Field(default=None, description="Names the roster on its disk")
     roster_refusal: RosterRefusal | None = Field(

@@ -1,29 +1,38 @@
 """What the door leaves for the network thread. Nothing here blocks, and everything is bounded."""
 
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
 
+from shadegate.link.audit_feed import AuditCursor
 from shadegate.link.messages import AlarmChange, Decision, State, TopicName
+from shadegate.link.wakeup import Wakeup
 
 # Subscribers act on a decision, so one that is older than this is dropped.
 DECISION_LIFE_S = 2.0
 
 
-@dataclass
 class Outbox:
-    delivered_seq: int = 0  # the broker has acknowledged the journal up to here
-    state: State | None = None
-    # Each with the monotonic time at which it was made.
-    decisions: deque[tuple[float, Decision]] = field(default_factory=lambda: deque(maxlen=32))
-    alarms: deque[AlarmChange] = field(default_factory=lambda: deque(maxlen=100))
-    # Sealed answers to commands: a new template, or a copy of the roster.
-    parcels: deque[tuple[TopicName, bytes]] = field(default_factory=lambda: deque(maxlen=4))
-    replay: range = range(0)  # the records that were asked for and are still to be sent again
-    wake: Callable[[], None] = lambda: None  # the link's, which sleeps until there is news
-    damaged: bool = False  # a record was passed over since the start
-    held_up: bool = False  # the journal cannot be read just now
+    def __init__(self) -> None:
+        self.state: State | None = None
+        self.audit = AuditCursor()
+        # Each with the monotonic time at which it was made.
+        self.decisions: deque[tuple[float, Decision]] = deque(maxlen=32)
+        self.alarms: deque[AlarmChange] = deque(maxlen=100)
+        # Sealed answers to commands: a new template or card, or a copy of the roster.
+        self.parcels: deque[tuple[TopicName, bytes]] = deque(maxlen=4)
+        self.wakeup = Wakeup()  # the link sleeps until there is news
 
-    @property
-    def unreadable(self) -> bool:
-        return self.damaged or self.held_up
+    def publish_state(self, state: State) -> None:
+        before, self.state = self.state, state
+        if state != before or self.parcels:
+            self.wakeup.wake()
+
+    def announce(self, message: Decision | AlarmChange, now_mono_s: float) -> None:
+        if isinstance(message, Decision):
+            self.decisions.append((now_mono_s, message))
+        else:
+            self.alarms.append(message)
+        self.wakeup.wake()
+
+    def begin_audit(self, delivered_seq: int) -> None:
+        """For a journal that has just been opened."""
+        self.audit = AuditCursor(delivered_seq)

@@ -1,13 +1,14 @@
 """Which commands a door obeys. Pure: the time is passed in, and the caller stores the ledger."""
 
+import math
 from contextlib import suppress
-from typing import Any, NoReturn, get_args
+from typing import NamedTuple, NoReturn, get_args
 
 from pydantic import BaseModel, ValidationError, field_validator
 
-from shadegate.access.budget import AttemptBudget, BudgetSettings
+from shadegate.access.budget import Allowance, Rate
 from shadegate.access.time_trust import Moment
-from shadegate.errors import describe_invalid
+from shadegate.errors import ShadegateError, describe_invalid
 from shadegate.link.commands import (
     ALWAYS_SIGNED,
     LOOSENING,
@@ -20,19 +21,31 @@ from shadegate.link.commands import (
     Refusal,
     read_public_key,
 )
-from shadegate.strict import Strict
+from shadegate.store.memory import Ledger
+from shadegate.strict import LocalPath, Strict, read_text, require_private
 
 # Each action has its own allowance, spent only by commands that pass every other check, so that
 # no flood of anything else can crowd out a good command.
-RATE = BudgetSettings(budget=20, refill_s=1)
+RATE = Rate(20, refill_s=1)
 # More than the rate lets through within a command's longest life.
 LEDGER_SIZE = 1024
+MIN_SHARED_KEY_CHARACTERS = 32
+SHARED_KEY_HOLDER = "Home Assistant"
 
 
 class CommandSettings(Strict):
     site_key: str | None = None
     unlock: bool = False
     trust_broker: bool = False
+    home_assistant_key_file: LocalPath | None = None
+
+    def shared_key(self) -> str | None:
+        if not (path := self.home_assistant_key_file):
+            return None
+        require_private(path)
+        if len(key := read_text(path, 4096).strip()) < MIN_SHARED_KEY_CHARACTERS:
+            raise ShadegateError(f"{path} holds too short a key; use `openssl rand -hex 32`")
+        return key
 
     @field_validator("site_key")
     @classmethod
@@ -50,49 +63,70 @@ class CommandRefusedError(Exception):
         self.command_id, self.reason = command_id, reason
 
 
+class Admitted(NamedTuple):
+    command: Command
+    signed: bool
+    by: str | None
+
+
 class _Named(BaseModel):
     id: CommandId
 
 
 class CommandVerifier:
-    def __init__(self, door: str, settings: CommandSettings, ledger: dict[str, Any]) -> None:
-        self._door, self._settings = door, settings
+    def __init__(self, door: str, settings: CommandSettings, shared_key: str | None = None) -> None:
+        self._door, self._settings, self._shared_key = door, settings, shared_key
         self._key = read_public_key(settings.site_key) if settings.site_key else None
-        self._rates = {action: AttemptBudget(RATE) for action in get_args(Action)}
-        self._seen: dict[str, float] = dict(ledger.get("seen", {}))  # ids, oldest first
-        self._forgotten_until_s: float = ledger.get("forgotten_until_s", 0.0)
+        self._rates = {action: Allowance(RATE) for action in get_args(Action)}
+        self._seen: dict[str, float] = {}  # ids, oldest first
+        self._forgotten_until_s = 0.0
+        self._unknown_until_s = -math.inf
 
-    def ledger(self) -> dict[str, Any]:
+    def recall(self, ledger: Ledger) -> None:
+        self._seen = ledger.seen | self._seen
+        self._forgotten_until_s = max(self._forgotten_until_s, ledger.forgotten_until_s)
+
+    def lose_ledger(self, now: Moment) -> None:
+        """Any command that is still fresh may have been obeyed before the journal was lost."""
+        self._unknown_until_s = now.mono_s + MAX_AHEAD_S
+
+    def ledger(self) -> Ledger:
         """What the next start needs, to refuse the commands that this one has admitted."""
-        return {"seen": dict(self._seen), "forgotten_until_s": self._forgotten_until_s}
+        return Ledger(seen=self._seen, forgotten_until_s=self._forgotten_until_s)
 
-    def admit(self, payload: bytes, retained: bool, now: Moment) -> Command:
+    def admit(self, payload: bytes, retained: bool, now: Moment) -> Admitted:
         command = _parse(payload)
         if retained:
             _refuse(command, "retained", "publish commands without the retain flag")
         if command.door not in {None, self._door}:
             _refuse(command, "wrong_door", f"this door is {self._door}")
+        admitted = self._attribute(command)
         if command.action in LOOSENING | ALWAYS_SIGNED:
-            self._check_authority(command, now)
+            self._check_authority(command, admitted.signed, now)
         self._check_freshness(command, now)
         rate = self._rates[command.action]
         if not rate.left(now.mono_s):
             _refuse(command, "rate_limited", "send one such command a second at most")
         rate.spend(now.mono_s)
         self._remember(command, now)
-        return command
+        return admitted
 
-    def is_signed(self, command: Command) -> bool:
-        return self._key is not None and command.is_signed_by(self._key)
+    def _attribute(self, command: Command) -> Admitted:
+        shared_key = None if command.action in ALWAYS_SIGNED else self._shared_key
+        if shared_key and command.is_signed_with(shared_key):
+            return Admitted(command, True, SHARED_KEY_HOLDER)
+        return Admitted(command, bool(self._key and command.is_signed_by(self._key)), command.by)
 
-    def _check_authority(self, command: Command, now: Moment) -> None:
+    def _check_authority(self, command: Command, signed: bool, now: Moment) -> None:
         if command.action in UNLOCKING and not self._settings.unlock:
             _refuse(command, "disabled", "commands.unlock is off in the door's configuration")
         vouched = self._settings.trust_broker and command.action not in ALWAYS_SIGNED
-        if not (vouched or self.is_signed(command)):
+        if not (vouched or signed):
             _refuse(command, "unauthorised", "sign it with the key that commands.site_key names")
         if command.action in LOOSENING and not now.trusted:
             _refuse(command, "time_untrusted", "the door's clock is not synchronised")
+        if command.action in LOOSENING and now.mono_s < self._unknown_until_s:
+            _refuse(command, "busy", "the door has just replaced its journal; wait a minute")
 
     def _check_freshness(self, command: Command, now: Moment) -> None:
         ahead_s = command.expires_s - now.wall.timestamp()

@@ -4,17 +4,20 @@ It shares no interpreter lock with the camera, the models, the disk or the netwo
 writes to a file or a log. When the daemon dies, even by SIGKILL, it locks the door and ends.
 """
 
+import math
 import multiprocessing
 import select
 import signal
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from shadegate.access.lock import DEBOUNCE_S, LockMachine, LockStatus, Switches
+from shadegate.access.terms import Standing
 from shadegate.config import Config
 from shadegate.dispatch import STOP_SIGNALS
 from shadegate.errors import ShadegateError
@@ -25,6 +28,8 @@ from shadegate.notifier import SystemdNotifier
 
 RELEASED_PERIOD_S, LOCKED_PERIOD_S = 0.005, 0.01  # the second is most of an idle door's work
 STOP_S = 2.0
+STANDING_LEASE_S = 3.0  # a door stands unlocked for this long after the daemon last said so
+DAEMON_SILENCE_S = 5.0  # then the watchdog goes unfed, and systemd restarts the door
 
 
 class Report(NamedTuple):
@@ -37,6 +42,7 @@ class LockProcess:
 
     def __init__(self, config: Config) -> None:
         self._relay_settings = config.lock
+        self._status: LockStatus | None = None
         self._pipe, far_end = multiprocessing.Pipe()
         self._process = multiprocessing.get_context("fork").Process(
             target=_main, args=(config, far_end, self._pipe), name="lock"
@@ -47,8 +53,22 @@ class LockProcess:
             self._process.join()
             raise refusal
 
-    def grant(self, expires_mono_s: float) -> None:
+    def grant(self, expires_mono_s: float, card: str | None = None) -> None:
         self._order("grant", expires_mono_s)
+
+    def heartbeat(self, standing: Standing | None) -> None:
+        """The daemon is well. `standing` is why the door is to stand unlocked, if it is."""
+        self._order("heartbeat", (standing, time.monotonic()))
+
+    def outlast_emergency(self, stopping: Callable[[], bool]) -> None:
+        """Keep the loop running, for a daemon that has failed, while the emergency lasts."""
+        with suppress(ShadegateError):
+            self.cancel_grant()
+            self.heartbeat(None)
+            while self.next_report(0 if self._status else STOP_S):
+                pass
+            while self._status and self._status.release == "emergency_release" and not stopping():
+                self.next_report(0.2)
 
     def cancel_grant(self) -> None:
         self._order("cancel_grant", None)
@@ -57,7 +77,11 @@ class LockProcess:
         self._order("cue", cue)
 
     def next_report(self, timeout_s: float) -> Report | None:
-        return self._receive() if self._pipe.poll(timeout_s) else None
+        if not self._pipe.poll(timeout_s):
+            return None
+        report: Report = self._receive()
+        self._status = report.status
+        return report
 
     def close(self) -> None:
         if self._pipe.closed:
@@ -93,13 +117,14 @@ class _Loop:
         self._switches = [Switch(settings) for settings in wiring]
         self._reports: SimpleQueue[Report] = SimpleQueue()
         self._status: LockStatus | None = None
+        self._heartbeat_s = -math.inf
 
     def run(self) -> None:
         threading.Thread(target=self._forward_reports, daemon=True).start()
         # The switches settle first, so that the first report clears no alarm that still stands.
         self._machine.step(self._read(), time.monotonic())
         time.sleep(DEBOUNCE_S)
-        supervisor = SystemdNotifier()
+        notifier = SystemdNotifier()
         while True:
             period_s = (
                 RELEASED_PERIOD_S if self._status and self._status.release else LOCKED_PERIOD_S
@@ -107,11 +132,20 @@ class _Loop:
             if select.select([self._pipe], [], [], period_s)[0]:
                 self._obey(*self._pipe.recv())
             self._step(time.monotonic())
-            supervisor.feed_watchdog(time.monotonic())
+            if self._should_live(time.monotonic()):
+                notifier.feed_watchdog(time.monotonic())
+
+    def _should_live(self, now_s: float) -> bool:
+        """A restart would lock the door for a moment, so it waits for an emergency to end."""
+        in_emergency = self._status is not None and self._status.release == "emergency_release"
+        return in_emergency or now_s - self._heartbeat_s < DAEMON_SILENCE_S
 
     def _obey(self, name: str, argument: Any) -> None:
         if name == "grant":
             self._machine.grant(argument, time.monotonic())
+        elif name == "heartbeat":
+            standing, self._heartbeat_s = argument
+            self._machine.stand_unlocked(standing, self._heartbeat_s + STANDING_LEASE_S)
         elif name == "cancel_grant":
             self._machine.cancel_grant()
         else:

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from pydantic import AwareDatetime, Field
 
 from shadegate.access.terms import Alarm, Method, Reason, Release, Wait
+from shadegate.access.time_trust import Moment
 from shadegate.strict import DoorName, Strict
 
 CHAIN_START = "0" * 64
@@ -78,6 +79,15 @@ class Record(Event):
     hash: str = Field(pattern=_HASH)
 
 
+def event_at(now: Moment, kind: EventKind, **details: Any) -> Event:
+    return Event(event=kind, time=now.wall, time_trusted=now.trusted, **details)
+
+
+def key_text(key: Ed25519PrivateKey) -> str:
+    """The public half, in base64."""
+    return b64encode(key.public_key().public_bytes_raw()).decode()
+
+
 def canonical(record: Mapping[str, Any]) -> str:
     return json.dumps(record, sort_keys=True, separators=(",", ":"))
 
@@ -90,7 +100,7 @@ def hash_of(record: Mapping[str, Any]) -> str:
 
 def with_signature(record: Mapping[str, Any], key: Ed25519PrivateKey) -> dict[str, Any]:
     """It covers `previous`, so one signature vouches for the whole chain before it."""
-    named = {**record, "key": b64encode(key.public_key().public_bytes_raw()).decode()}
+    named = {**record, "key": key_text(key)}
     return named | {"signature": b64encode(key.sign(_signed_text(named))).decode()}
 
 

@@ -14,7 +14,7 @@ import paho.mqtt.client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion
 
 from shadegate.access.roster import Roster
-from shadegate.camera.recorder import recordings
+from shadegate.camera.recorder import number_of, recordings
 from shadegate.camera.tracking import GONE_S
 from shadegate.capture.burst import Burst
 from shadegate.capture.burst_folder import read_burst
@@ -44,9 +44,10 @@ host = {host}
 port = {port}
 allow_plaintext_to = {host}
 
-# A real door slows entry by face after ten refusals. This script is nearly all refusals.
+# A real door soon stops admitting someone whose photo it keeps seeing. This one sees little else.
 [attempts]
-budget = 100
+budget = 1000
+refill_s = 1.0
 
 # The virtual camera shares this computer with whatever else it is doing, so it may be late.
 [camera]
@@ -57,7 +58,6 @@ mains_hz = 50
 
 [ring]
 max_on_s = 2.5
-max_bursts_per_minute = 60
 """
 
 
@@ -110,8 +110,8 @@ class VirtualDoor:
         save_roster(self._roster_file, roster)
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """Entered once the door reports that its camera works."""
+    def running(self, camera: str = "ok") -> Iterator[None]:
+        """Entered once the door reports that this health of its camera."""
         command = self.pi.command("run", "--config", self.config_file, until_eof=True)
         with (
             _subscribed(self._broker, self._inbox),
@@ -120,7 +120,7 @@ class VirtualDoor:
                 command, stdin=subprocess.PIPE, stderr=log, start_new_session=True
             ) as self._daemon,
         ):
-            self.await_camera("ok")
+            self.await_camera(camera)
             yield
 
     def visit(self, *subjects: Placed) -> list[dict[str, Any]]:
@@ -154,7 +154,8 @@ class VirtualDoor:
     def last_burst(self) -> Burst:
         """The door records a burst only after it has published the decision."""
         for _ in range(round(PATIENCE_S / 0.1)):
-            if len(kept := recordings(self._bursts_folder)) >= self._bursts_judged:
+            kept = recordings(self._bursts_folder)
+            if kept and number_of(kept[-1]) >= self._bursts_judged:
                 return read_burst(kept[-1])
             self.listen(0.1)
         raise self._failure("did not record its last burst")

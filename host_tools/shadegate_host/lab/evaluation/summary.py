@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from shadegate.access.budget import AttemptBudget, BudgetSettings
+from shadegate.access.budget import BudgetSettings
 from shadegate.errors import ShadegateError
 from shadegate_host.lab.evaluation.rates import chance_in, equal_error_rate, rate_of
 from shadegate_host.lab.evaluation.trials import Case, Results, Role, Trial
@@ -22,11 +22,8 @@ def scores_of(trials: list[Trial]) -> list[float]:
 
 def attempts_in_an_hour() -> int:
     """Count the bursts that a door with default settings gives someone who is always refused."""
-    budget, now_s, attempts = AttemptBudget(BudgetSettings()), 0.0, 0
-    while (now_s := now_s + max(budget.wait_s(now_s), 1)) < 3600:
-        budget.spend(now_s)
-        attempts += 1
-    return attempts
+    settings = BudgetSettings()
+    return settings.budget + int(3599 // settings.refill_s)
 
 
 def _is_error(role: Role, trial: Trial) -> bool:

@@ -9,33 +9,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from shadegate.access.lock import LockStatus
 from shadegate.access.roster import Roster, pack_template
-from shadegate.errors import ShadegateError
-from shadegate.outputs.lock import Report
+from shadegate.controller import events
+from shadegate.store import journal_writer
 from shadegate.store.journal import Journal, JournalError
 from shadegate.store.records import chain_faults
-from shadegate.terminal import logbook
 from support.bench import SPOOF, UNSURE, live
 from support.people import ADA, BO, CY, FACES, MODEL_ID, ROSTER, person
 
 
-def exhaust(bench):
-    while bench.entrance.may_attempt():
-        bench.face(SPOOF)
-
-
-def report(bench, status):
-    with bench.door.turn() as now:
-        bench.door.follow_lock(Report(status, now.mono_s), now)
-
-
 def test_a_plain_ring_asks_for_a_card_too_even_where_only_faces_are_listed(bench):
     bench.restart(door={"entry": ["face"]})
-    bench.door.ring_needs_card = True
+    bench.set_devices(ring_needs_card=True)
     assert bench.face(live("ada")) == "ring_needs_card"
     assert bench.state.ring_needs_card and not bench.lock.grants
-    assert bench.card("ada") is None and bench.entrance.may_attempt()
+    assert bench.card("ada") is None and bench.may_flash
     assert bench.face(live("ada")) == "granted"
     assert [record["method"] for record in bench.lock.grants] == ["card_and_face"]
 
@@ -62,31 +50,30 @@ def test_a_grant_is_on_disk_before_the_lock_hears_of_it(bench):
         (live("cy"), 0, "card_required"),
         (live("ada", score=math.nan), 0, "fault"),
         (replace(live("ada"), embedding=None), 0, "fault"),
-        (replace(live("ada"), embedding=np.zeros(5)), 0, "fault"),
+        (replace(live("ada"), embedding=np.eye(5)[0]), 0, "fault"),
         (replace(live("ada"), embedding=np.full(128, np.nan)), 0, "unknown_person"),
         (live("ada"), 2.1, "stale"),
         (live("ada"), -1, "stale"),
         (live("ada"), math.nan, "stale"),
     ],
 )
-def test_every_refusal_leaves_it_locked_is_journalled_and_spends(bench, assessment, age_s, reason):
+def test_every_refusal_leaves_it_locked_and_is_journalled(bench, assessment, age_s, reason):
     assert bench.face(assessment, age_s) == reason
     assert not bench.lock.grants
     assert [record["granted"] for record in bench.records(event="decision")] == [False]
-    assert bench.state.attempts_left == 9
 
 
-def test_a_retry_spends_too_and_tells_the_visitor_what_to_do(bench):
+def test_a_retry_tells_the_visitor_what_to_do(bench):
     bench.face(UNSURE, final=False)
-    bench.entrance.hint("hold_still")
+    bench.door.handle(events.VisitorAdvised("hold_still"))
     assert bench.lock.cues == ["come_closer", "hold_still"]
-    assert (bench.state.attempts_left, bench.state.alarms) == (9, ())
+    assert bench.state.alarms == ()
     assert (bench.decisions[0].detail, bench.decisions[0].final) == ("too_far", False)
 
 
 def test_a_grant_that_a_slow_disk_made_stale_is_withdrawn(bench, monkeypatch):
-    commit = bench.journal.commit
-    monkeypatch.setattr(bench.journal, "commit", lambda *a: bench.clock.advance(3) or commit(*a))
+    commit = Journal.commit
+    monkeypatch.setattr(Journal, "commit", lambda *a: bench.clock.advance(3) or commit(*a))
     assert bench.face(live("ada")) == "stale"
     assert not bench.lock.grants
     assert [r["reason"] for r in bench.records(id=bench.decisions[0].id)] == ["granted", "stale"]
@@ -103,76 +90,39 @@ def test_a_failed_write_denies_and_alarms_until_the_disk_is_back(bench):
 
 
 def test_the_journal_says_how_much_a_long_failure_lost(bench, monkeypatch):
-    monkeypatch.setattr(logbook, "MAX_PENDING", 4)
+    monkeypatch.setattr(journal_writer, "MAX_PENDING", 4)
     bench.set_disk_failing(True)
     for _ in range(9):
         bench.card("stranger")
     bench.set_disk_failing(False)
     bench.wait(1)
     kept = len(bench.records(event="decision")) + len(bench.records(event="alarm"))
-    assert kept + bench.records(event="events_lost")[0]["count"] == 10  # with the alarm
+    assert kept + bench.records(event="events_lost")[0]["count"] == 11  # with the alarm and its end
     assert not list(chain_faults(bench.records()))
 
 
 def test_nothing_is_granted_once_the_door_has_stopped(bench):
-    with bench.door.turn() as now:
-        bench.door.stop(now)
+    bench.door.handle(events.Stopping())
     assert bench.card("bo") == "stale"
     assert not bench.lock.grants
 
 
-def test_a_photo_slows_faces_for_a_minute_at_most_while_cards_work(bench):
-    exhaust(bench)
-    assert len(bench.decisions) == 10
-    assert (bench.alarms, bench.lock.cues[-1]) == ([("repeated_spoofs", True)], "wait")
-    assert bench.face(live("ada")) == "too_many_attempts"
-    assert bench.card("bo") == "granted"
-    assert bench.card("cy") is None
-    assert bench.entrance.may_attempt()
-    assert bench.face(live("cy")) == "granted"
-    bench.wait(59)
-    assert not bench.entrance.may_attempt()
-    bench.wait(1)
-    assert bench.entrance.may_attempt()
-    assert bench.face(live("ada")) == "granted"
-    bench.wait(240)
-    assert bench.alarms[-1] == ("repeated_spoofs", False)
-
-
-def test_a_restart_gives_no_attempts_back_and_keeps_none_that_time_gave_back(bench):
-    exhaust(bench)
-    bench.clock.mono_s = 5.0
-    bench.restart()
-    assert not bench.entrance.may_attempt()
-    assert bench.state.alarms == ("repeated_spoofs",)
-    bench.wait(600)
-    bench.restart()
-    assert (bench.state.attempts_left, bench.state.alarms) == (10, ())
-
-
-def test_a_fault_in_the_camera_loop_is_no_free_attempt(bench):
-    bench.entrance.camera_failed()
-    assert bench.state.attempts_left == 9
-
-
 def test_a_card_alone_opens_for_those_who_chose_it_and_spares_them_the_flash(bench):
     assert (bench.card("stranger"), bench.card("bo")) == ("unknown_card", "granted")
-    assert not bench.entrance.may_attempt()
+    assert not bench.may_flash
     bench.wait(10)
-    assert bench.entrance.may_attempt()
+    assert bench.may_flash
     assert bench.state.attempts_left == 10
 
 
 def test_a_door_that_wants_both_flashes_only_after_a_card_and_checks_that_one_person(bench):
     bench.restart(door={"entry": ["card_and_face"]})
-    looks = []
-    bench.entrance.look_again = lambda: looks.append(True)
-    assert not bench.entrance.may_attempt()
+    assert not bench.may_flash
     assert bench.card("bo") == "method_not_allowed"
     assert bench.card("cy") is None
-    assert looks
+    assert bench.rearmings == [True]
     assert bench.face(live("ada")) == "face_mismatch"
-    assert not bench.entrance.may_attempt()
+    assert not bench.may_flash
     assert not bench.lock.grants
     bench.card("cy")
     assert bench.face(UNSURE, final=False) == "unsure"
@@ -203,14 +153,6 @@ def test_a_door_that_starts_on_a_full_disk_still_offers_its_records(bench, monke
     assert (bench.state.health.journal, bench.state.seq) == ("failing", len(bench.records()))
 
 
-def test_a_stolen_card_buys_no_more_attempts_than_a_photo(bench):
-    for _ in range(10):
-        bench.card("cy")
-        bench.face(SPOOF)
-    assert bench.card("cy") == "too_many_attempts"
-    assert bench.face(live("ada")) == "granted"
-
-
 @pytest.mark.parametrize(
     ("people", "reason"),
     [((CY.model_copy(update={"revoked": True}),), "revoked"), ((), "face_mismatch")],
@@ -231,10 +173,10 @@ def test_the_revoked_cannot_pass_as_someone_who_looks_like_them(bench):
 
 def test_in_an_emergency_nobody_is_flashed_and_lockdown_gives_way(bench):
     bench.order("lockdown")
-    report(bench, LockStatus("emergency_release", alarms=frozenset({"emergency_release"})))
-    assert not bench.entrance.may_attempt()
+    bench.set_switches(emergency=True)
+    assert not bench.may_flash
     assert (bench.state.mode, bench.card("bo")) == ("emergency_release", "lockdown")
-    report(bench, LockStatus())
+    bench.set_switches(emergency=False)
     assert (bench.state.mode, bench.card("bo")) == ("lockdown",) * 2
 
 
@@ -248,7 +190,7 @@ def test_erasing_a_person_leaves_the_chain_whole_and_nothing_that_names_them(ben
 
 def test_half_a_roster_leaves_the_old_one_in_use_and_alarms(bench):
     bench.roster_file.write_bytes(bench.roster_file.read_bytes()[:500])
-    bench.keeper.refresh()
+    bench.refresh_roster()
     assert (bench.face(live("ada")), bench.state.alarms) == ("granted", ("roster_rejected",))
     bench.set_roster(ROSTER.model_copy(update={"version": 2}))
     assert (bench.state.roster_version, bench.state.alarms) == (2, ())
@@ -256,30 +198,14 @@ def test_half_a_roster_leaves_the_old_one_in_use_and_alarms(bench):
 
 def test_without_a_roster_nobody_is_admitted(bench):
     bench.roster_file.unlink()
-    bench.keeper.refresh()
+    bench.refresh_roster()
     assert (bench.face(live("ada")), bench.card("bo")) == ("unknown_person", "unknown_card")
-
-
-def test_templates_of_another_model_are_never_compared(bench):
-    newer = {"newer-embedder": (pack_template(FACES["stranger"]),)}
-    bench.set_roster(Roster(version=2, people=(person("ada", templates=ADA.templates | newer),)))
-    assert (bench.face(live("ada")), bench.face(live("stranger"))) == ("granted", "unknown_person")
-    bench.set_roster(Roster(version=3, people=(person("ada", templates=newer),)))
-    assert bench.state.roster_version == 2
-    with pytest.raises(ShadegateError, match="made by the model newer-embedder"):
-        bench.restart()
-
-
-def test_templates_of_mixed_lengths_are_refused(bench):
-    short = person("bo", templates={MODEL_ID: (pack_template(np.ones(64)),)})
-    bench.set_roster(Roster(version=2, people=(ADA, short)))
-    assert bench.state.alarms == ("roster_rejected",)
 
 
 def test_a_thousand_visits_with_no_broker_leave_memory_flat(bench, caplog):
     caplog.set_level("ERROR", "shadegate")  # pytest keeps every line that is logged
-    bench.lock.grant = bench.lock.cue = lambda _: None
-    bench.journal._database.execute("PRAGMA synchronous = OFF")
+    bench.lock.grant = bench.lock.cue = lambda *_: None
+    bench.skip_syncing()
 
     def visit(times):
         for _ in range(times // 2):
@@ -288,5 +214,5 @@ def test_a_thousand_visits_with_no_broker_leave_memory_flat(bench, caplog):
         gc.collect()
         return sys.getallocatedblocks()
 
-    before = visit(200)
+    before = visit(800)  # until the interpreter's and the libraries' caches are full
     assert visit(1000) - before < 600  # sqlite3 keeps up to 200 dead cursors

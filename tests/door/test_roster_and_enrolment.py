@@ -11,37 +11,22 @@ from shadegate.link.sealing import (
     LiveTemplate,
     RosterRefusedError,
     SealedRoster,
-    SecretKey,
     enrolment_purpose,
-    seal_roster,
 )
 from shadegate.link.verifier import CommandRefusedError, CommandSettings, CommandVerifier
-from shadegate.store.roster_file import write_private
-from support.bench import SPOOF, UNSURE, Bench, TurnedClock, live
+from support.bench import KEY, SPOOF, UNSURE, Bench, TurnedClock, live, sealed
 from support.people import ADA, BO, CY, FACES, MODEL_ID, ROSTER, SIGNING_KEY, SITE_KEY, command
 from support.rosters import reissued, revised
 
-KEY = SecretKey(bytes(range(32)))
 FIRST = revised(ROSTER)
 SECOND = revised(FIRST, [ADA.model_copy(update={"revoked": True}), BO, CY])
 NEWCOMER = "0123456789abcdef"
 
 
-def sealed(roster, signer=SIGNING_KEY, door="front"):
-    return seal_roster(roster, signer, {door: KEY})
-
-
 @pytest.fixture
-def bench(tmp_path):
-    write_private(tmp_path / "key", KEY.text().encode())
-    made = Bench(tmp_path)
-    made.restart(roster={"key_file": "key"}, mqtt={"host": "localhost"})
-    return made
-
-
-def offer(bench, payload):
-    bench.keeper.receiver(CommandSettings(site_key=SITE_KEY))(payload)
-    return bench.state.roster_refusal
+def bench(bench):
+    bench.sync_with_site()
+    return bench
 
 
 THIRD = revised(SECOND, [ADA, BO, CY])
@@ -53,26 +38,18 @@ REFUSED = [
     ("forged", sealed(THIRD)[:-100]),
     ("forged", THIRD.model_dump_json().encode()),
     ("not_addressed", sealed(THIRD, door="back")),
-    (
-        "unusable",
-        sealed(
-            revised(
-                SECOND, [ADA.model_copy(update={"templates": {"other": ADA.templates[MODEL_ID]}})]
-            )
-        ),
-    ),
 ]
 
 
 @pytest.mark.parametrize(("reason", "payload"), REFUSED, ids=[reason for reason, _ in REFUSED])
 def test_a_refused_roster_leaves_the_old_one_whole_across_a_restart(bench, reason, payload):
-    assert offer(bench, sealed(SECOND)) is None
+    assert bench.offer(sealed(SECOND)) is None
     for _ in range(2):
-        assert offer(bench, payload) == reason
+        assert bench.offer(payload) == reason
         assert "roster_rejected" in bench.state.alarms
         assert (bench.face(live("ada")), bench.card("bo")) == ("revoked", "granted")
         bench.restart()
-    assert offer(bench, sealed(THIRD)) is None
+    assert bench.offer(sealed(THIRD)) is None
     assert (bench.face(live("ada")), bench.state.alarms) == ("granted", ())
 
 
@@ -92,36 +69,36 @@ def test_no_changed_byte_changes_what_a_door_reads(place, flip):
 
 
 def test_a_revocation_holds_on_a_failing_disk_but_is_not_reported_as_applied(bench):
-    offer(bench, sealed(FIRST))
+    bench.offer(sealed(FIRST))
     (obstacle := bench.roster_file.with_name("roster.sealed")).unlink()
     obstacle.mkdir()
-    assert offer(bench, sealed(SECOND)) == "not_stored"
+    assert bench.offer(sealed(SECOND)) == "not_stored"
     assert (bench.face(live("ada")), bench.state.roster_revision) == ("revoked", FIRST.revision)
     obstacle.rmdir()
-    assert offer(bench, sealed(SECOND)) is None
+    assert bench.offer(sealed(SECOND)) is None
     assert bench.state.roster_revision == SECOND.revision
 
 
 def test_a_revocation_is_stored_by_itself_once_the_disk_is_back(bench):
-    offer(bench, sealed(FIRST))
+    bench.offer(sealed(FIRST))
     (obstacle := bench.roster_file.with_name("roster.sealed")).unlink()
     obstacle.mkdir()
-    offer(bench, sealed(SECOND))
+    bench.offer(sealed(SECOND))
     bench.wait(60)
-    bench.keeper.refresh()
+    bench.refresh_roster()
     assert bench.state.roster_refusal == "not_stored"
     obstacle.rmdir()
     bench.wait(60)
-    bench.keeper.refresh()
+    bench.refresh_roster()
     assert (bench.state.roster_revision, bench.state.alarms) == (SECOND.revision, ())
     bench.restart()
     assert bench.face(live("ada")) == "revoked"
 
 
 def test_a_revocation_made_at_the_door_outlasts_a_reconnection_and_a_restart(bench):
-    offer(bench, sealed(FIRST))
+    bench.offer(sealed(FIRST))
     bench.set_roster(FIRST.model_copy(update={"people": SECOND.people}))
-    assert offer(bench, sealed(FIRST)) is None
+    assert bench.offer(sealed(FIRST)) is None
     bench.restart()
     assert bench.face(live("ada")) == "revoked"
 
@@ -181,18 +158,18 @@ def test_no_template_leaves_late_after_a_restart_or_unjournalled(bench, end):
 
 def test_a_door_that_waits_for_cards_flashes_only_during_the_window(bench):
     bench.restart(door={"entry": ["card_and_face"]})
-    assert not bench.entrance.may_attempt()
+    assert not bench.may_flash
     bench.order("enrol", pseudonym=NEWCOMER)
     bench.wait(1)
-    assert bench.entrance.may_attempt()
+    assert bench.may_flash
     assert bench.face(live("ada")) == "card_required"
     bench.wait(60)
-    assert not bench.entrance.may_attempt()
+    assert not bench.may_flash
 
 
 def test_only_the_sites_key_can_order_it_even_where_the_broker_is_trusted():
     gate, now = (
-        CommandVerifier("front", CommandSettings(site_key=SITE_KEY, trust_broker=True), {}),
+        CommandVerifier("front", CommandSettings(site_key=SITE_KEY, trust_broker=True)),
         TurnedClock().now(),
     )
     signed = command("enrol", now.wall, pseudonym=NEWCOMER)
@@ -203,4 +180,4 @@ def test_only_the_sites_key_can_order_it_even_where_the_broker_is_trusted():
     ):
         with pytest.raises(CommandRefusedError, match="sign it"):
             gate.admit(order.payload().encode(), False, now)
-    assert gate.admit(signed.payload().encode(), False, now) == signed
+    assert gate.admit(signed.payload().encode(), False, now).command == signed

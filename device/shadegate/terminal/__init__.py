@@ -1,1 +1,0 @@
-"""The loops that join everything else."""
