@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import cv2
 
 from benchmarks.scenes import portraits
-from shadegate_host.web.console.examiner import jpeg
+from shadegate_host.web.console.pictures import jpeg
 
 FRAMES = 120
 COMMAND = [str(Path(sys.executable).with_name("shadegate-host")), "console", "--port", "0"]

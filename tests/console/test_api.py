@@ -17,7 +17,7 @@ from starlette.requests import Request
 from shadegate.capture.encoding import srgb_from_linear
 from shadegate.liveness.model_folder import SHIPPED_FOLDER
 from shadegate_host.web.console import uploads
-from shadegate_host.web.console.examiner import Examiner
+from shadegate_host.web.console.photo_check import PhotoChecker
 from support.console import at_a_laptop
 from support.portraits import ASTRONAUT_LANDMARKS, admiral, astronaut, framed_astronaut
 
@@ -48,10 +48,10 @@ def holds(box, points):
 @pytest.mark.parametrize("kind", ["image/jpeg", "application/x-www-form-urlencoded", "text/plain"])
 def test_a_face_gets_a_box_a_label_and_a_score(client, kind):
     (face,) = faces_in(client, saved(astronaut()), headers={"content-type": kind})
-    assert set(face) == {"box", "label", "score"}
     assert holds(face["box"], ASTRONAUT_LANDMARKS)
-    assert face["label"] in {"live", "spoof"}
-    assert 0 <= face["score"] <= 1
+    assert (face["label"], face["score"]) == ("unsure", 0)  # this console has no model to judge by
+    assert "shadegate-host models" in face["advice"]
+    assert face["beside"]["label"] in {"live", "spoof"}
 
 
 @pytest.mark.parametrize(
@@ -73,6 +73,19 @@ def test_a_large_turned_photos_box_is_in_its_upright_pixels(client, orientation)
     assert holds(face["box"], landmarks)
 
 
+@pytest.mark.parametrize("quarter_turns", [1, 2, 3])
+def test_a_turned_photo_without_a_tag_is_judged_as_upright(client, quarter_turns):
+    frame, _ = framed_astronaut((640, 480), 50, (220, 180))
+    (upright,) = faces_in(client, saved(frame, "BMP"))
+    (turned,) = faces_in(client, saved(np.rot90(frame, quarter_turns), "BMP"))
+    assert turned["beside"] == upright["beside"]
+    inside = np.zeros(frame.shape[:2], bool)
+    inside[slice(*upright["box"][1::2]), slice(*upright["box"][::2])] = True
+    rows, columns = np.rot90(inside, quarter_turns).nonzero()
+    box = columns.min(), rows.min(), columns.max(), rows.max()
+    assert turned["box"] == pytest.approx(box, abs=1)
+
+
 def test_everyone_in_a_group_is_found_once(client):
     pair = np.hstack([astronaut()[:260, 120:330], admiral()[:520:2, 46:466:2]])
     faces = faces_in(client, saved(np.tile(pair, (4, 4, 1))))
@@ -92,9 +105,9 @@ def test_a_sites_own_model_gives_the_label(model_folder, tmp_path):
     for least, label in ((1e-9, "live"), (1 - 1e-9, "spoof")):
         own = manifest | {"simulated": False, "min_live_score": least}
         (tmp_path / "light-cnn.json").write_text(json.dumps(own))
-        examiner = Examiner(model_folder, tmp_path)
-        assert examiner.texture_model["simulated"] is False
-        assert examiner.check_photo(saved(astronaut()))["faces"][0]["label"] == label
+        checker = PhotoChecker(model_folder, tmp_path)
+        assert checker.describe_models()["judge"] == "own"
+        assert checker.check(saved(astronaut()))["faces"][0]["label"] == label
 
 
 def png_that_claims(width, height):
@@ -105,7 +118,7 @@ def png_that_claims(width, height):
 
 BAD_BODIES = {
     "is empty": (b"", 400),
-    "is a form": (b"--boundary\r\n", 400),
+    "is a form": (b"--boundary\r\nContent-Disposition: form-data; name=photo\r\n", 400),
     "not a picture": (b"<svg/>", 400),
     "is damaged": (saved(astronaut())[:9000], 400),
     "9000 by 9000": (png_that_claims(9000, 9000), 413),
@@ -140,12 +153,12 @@ def test_an_upload_that_hides_its_length_is_cut_off_and_nothing_is_kept(client, 
 
 def test_uploads_past_the_rate_are_refused_until_time_has_passed():
     now_s = 0
-    allowance = uploads.Allowance(lambda: now_s)
+    limiter = uploads.RateLimiter(lambda: now_s)
     for allowed in (uploads.REQUESTS_AT_A_STRETCH, uploads.REQUESTS_PER_S):
         for _ in range(allowed):
-            allowance.spend()
+            limiter.spend()
         with pytest.raises(HTTPException, match="429"):
-            allowance.spend()
+            limiter.spend()
         now_s += 1
 
 

@@ -15,12 +15,13 @@ from shadegate.vision.faces import FaceFinder
 from shadegate_host.synth.camera import Pinhole
 from shadegate_host.synth.lights import Lamp, Rig
 from shadegate_host.synth.visitors import stage
-from support.portraits import astronaut
+from support.portraits import astronaut, framed_astronaut
 
 COMMAND = [Path(sys.executable).with_name("shadegate-host"), "console"]
 # A 14-inch screen's quadrants in reading order, from a webcam above it. The viewer's left hand is
 # on the right of the webcam's picture, where x is positive.
 QUADRANTS = Lamp(76, 58), Lamp(-76, 58), Lamp(76, 152), Lamp(-76, 152)
+CAMERA_FRAME = framed_astronaut((640, 480), 70, (240, 220))[0]
 
 
 class Console(NamedTuple):

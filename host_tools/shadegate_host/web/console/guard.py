@@ -1,5 +1,6 @@
 """Who may use the console: its own page and local programs, or whoever has the token."""
 
+import html
 import ipaddress
 import os
 import re
@@ -7,7 +8,7 @@ import secrets
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from shadegate.errors import ShadegateError
@@ -27,6 +28,9 @@ HEADERS = {
     "referrer-policy": "same-origin",
     "x-content-type-options": "nosniff",
 }
+_REFUSAL_PAGE = """<!doctype html><html lang="en"><title>Shadegate console</title>
+<meta name="viewport" content="width=device-width"><meta name="color-scheme" content="dark">
+<h1>Shadegate console</h1><p>{sentence}</p>"""
 _HOST = re.compile(r"(?:\[(?P<bracketed>[0-9a-f:]+)\]|(?P<plain>[^:]+))(?::\d+)?")
 
 
@@ -39,11 +43,17 @@ def token_for(bind_address: str) -> str | None:
     return None if _is_loopback(bind_address) else secrets.token_urlsafe(24)
 
 
-def refusal(status: int, cause: str, headers: dict[str, str] | None = None) -> Response:
+def refusal(
+    request: Request, status: int, cause: str, headers: dict[str, str] | None = None
+) -> Response:
+    """A sentence for someone who opened the address in a browser, and JSON for any program."""
+    if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+        sentence = html.escape(f"{cause[0].upper()}{cause[1:]}.")
+        return HTMLResponse(_REFUSAL_PAGE.format(sentence=sentence), status, headers)
     return JSONResponse({"error": cause}, status, headers)
 
 
-class Guard:
+class AccessMiddleware:
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app, self._token = app, token
 
@@ -58,13 +68,13 @@ class Guard:
 
     def _intercept(self, request: Request) -> Response | None:
         if _is_from_another_site(request):
-            return refusal(403, "requests from other sites are refused; use the console's own page")
+            return refusal(request, 403, "other sites are refused; use the console's own page")
         if self._token:
             return self._ask_for_token(request)
         # Another site can point its own name at 127.0.0.1, and so become the same origin.
         host = _HOST.fullmatch(request.headers.get("host", "").lower())
         if not (host and _is_loopback(host["bracketed"] or host["plain"])):
-            return refusal(403, "this host name is refused; use 127.0.0.1 or localhost")
+            return refusal(request, 403, "this host name is refused; use 127.0.0.1 or localhost")
         return None
 
     def _ask_for_token(self, request: Request) -> Response | None:
@@ -76,8 +86,8 @@ class Guard:
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         if self._is_token(bearer) or self._is_token(request.cookies.get(COOKIE, "")):
             return None
-        remedy = "open the address that the console printed, or send `Authorization: Bearer TOKEN`"
-        return refusal(401, f"a token is needed; {remedy}", {"www-authenticate": "Bearer"})
+        cause = "a token is needed; open the whole address that the console printed when it started"
+        return refusal(request, 401, cause, {"www-authenticate": "Bearer"})
 
     def _is_token(self, offered: str) -> bool:
         return offered.isascii() and secrets.compare_digest(offered, self._token or "")

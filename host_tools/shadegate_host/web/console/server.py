@@ -10,10 +10,12 @@ from pathlib import Path
 import uvicorn
 
 from shadegate.errors import ShadegateError
+from shadegate.liveness.models import LivenessModels
 from shadegate_host.web.console.app import create_app
-from shadegate_host.web.console.doorstep import Doorstep
-from shadegate_host.web.console.examiner import Examiner
-from shadegate_host.web.console.guard import Guard, token_for
+from shadegate_host.web.console.guard import AccessMiddleware, token_for
+from shadegate_host.web.console.photo_check import PhotoChecker
+from shadegate_host.web.console.visit_runner import VisitRunner
+from shadegate_host.web.console.worker import Worker
 from shadegate_host.weights.obtain import obtain_models
 
 log = logging.getLogger(__name__)
@@ -29,17 +31,21 @@ def serve(
         address, port = listener.getsockname()[:2]
         token = token_for(address)
         model_folder = obtain_models()
-        examiner = Examiner(model_folder, liveness_folder)
-        with closing(Doorstep(model_folder, liveness_folder, examiner)) as doorstep:
-            app = Guard(create_app(examiner, doorstep), token)
+        checker, models = (
+            PhotoChecker(model_folder, liveness_folder),
+            LivenessModels(liveness_folder),
+        )
+        worker = Worker()
+        with closing(VisitRunner(model_folder, liveness_folder, worker)) as visits:
+            app = AccessMiddleware(create_app(worker, checker, models, visits), token)
             url = _url("https" if cert else "http", address, port, token)
-            _Server(_config(app, cert, key), url, doorstep).run([listener])
+            _Server(_config(app, cert, key), url, visits).run([listener])
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, url: str, doorstep: Doorstep) -> None:
+    def __init__(self, config: uvicorn.Config, url: str, visits: VisitRunner) -> None:
         super().__init__(config)
-        self._url, self._doorstep = url, doorstep
+        self._url, self._visits = url, visits
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -47,7 +53,7 @@ class _Server(uvicorn.Server):
         log.info("the console is ready: open that address, and stop it with Ctrl+C")
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await asyncio.to_thread(self._doorstep.close)  # or a visit would hold its answer open
+        await asyncio.to_thread(self._visits.close)  # or a visit would hold its answer open
         await super().shutdown(sockets)
 
 
@@ -68,7 +74,7 @@ def _bound(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _config(app: Guard, cert: Path | None, key: Path | None) -> uvicorn.Config:
+def _config(app: AccessMiddleware, cert: Path | None, key: Path | None) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
         ws="none",

@@ -21,7 +21,7 @@ MAX_WHOLLY_DECODED_PIXELS = 65_000_000
 REQUESTS_PER_S, REQUESTS_AT_A_STRETCH = 200, 1000
 
 
-class Allowance:
+class RateLimiter:
     """A token bucket."""
 
     def __init__(self, now_s: Callable[[], float] = time.monotonic) -> None:
@@ -41,13 +41,13 @@ class Uploads:
     """Use from the event loop's thread only."""
 
     def __init__(self) -> None:
-        self._allowance = Allowance()
+        self._rate_limiter = RateLimiter()
         self._held: dict[int, bytearray] = {}
 
     @asynccontextmanager
     async def body_of(self, request: Request) -> AsyncIterator[bytes]:
         _check_size(int(request.headers.get("content-length", 0)))
-        self._allowance.spend()
+        self._rate_limiter.spend()
         if len(self._held) >= MAX_WAITING:
             raise _busy(f"{MAX_WAITING} uploads are waiting")
         body = self._held[id(request)] = bytearray()
@@ -70,9 +70,10 @@ class Uploads:
 
 
 def open_photo(body: bytes) -> Photo:
-    if not body or body.startswith(b"--"):
-        found = "a form" if body else "empty"
-        raise HTTPException(400, f"the body is {found}; send the image itself: --data-binary @FILE")
+    if not body:
+        raise HTTPException(400, "the file is empty; choose a photo")
+    if body.startswith(b"--") and b"form-data" in body[:200]:  # which the page never sends
+        raise HTTPException(400, "the body is a form; send the image itself: --data-binary @FILE")
     photo = Photo(body)
     if photo.long_px**2 > MAX_WHOLLY_DECODED_PIXELS:
         header = Image.open(io.BytesIO(body), formats=FORMATS)

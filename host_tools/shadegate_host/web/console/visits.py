@@ -1,24 +1,19 @@
 """What the page may send to the virtual door."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
 
 from shadegate_host.demo.cast import ENROLLED, STRANGER
 from shadegate_host.synth.visitors import Shown
+from shadegate_host.web.console.wording import ATTACKS, Choice
 
 Who = Literal["astronaut", "admiral"]
 Lighting = Literal["indoors", "dark", "bright", "flickering", "window_behind", "sunlight"]
 
 
-class Visit(BaseModel):
-    visitor: Who = "astronaut"
-    attack: Shown = "live"
-    light: Lighting = "indoors"
-
-
 class Light(NamedTuple):
-    title: str
+    choice: Choice
     room_lux: float
     backlight_lux: float = 0
     flicker: float = 0
@@ -28,33 +23,38 @@ class Light(NamedTuple):
         return {name: getattr(self, name) for name in self._fields[1:]}
 
 
-VISITORS = {ENROLLED: "The astronaut, enrolled", STRANGER: "The admiral, a stranger"}
-ATTACKS: dict[Shown, str] = {
-    "live": "None: in person",
-    "flat_print": "Flat print",
-    "curved_print": "Curved print",
-    "glossy_print": "Glossy print",
-    "crumpled_print": "Crumpled print",
-    "folded_nose": "Folded nose",
-    "embossed_print": "Embossed print",
-    "patterned_light": "Print in patterned light",
-    "screen": "Screen",
-    "wrap": "Wrapped mannequin",
-    "taut_wrap": "Taut wrap",
-    "cut_out": "Cut-out mask",
-    "half_mask": "Half mask",
-    "patch": "Paper patch",
-}
 LIGHTS: dict[Lighting, Light] = {
-    "indoors": Light("Indoors, 150 lux", 150),
-    "dark": Light("Dark", 0),
-    "bright": Light("Bright, 500 lux", 500),
-    "flickering": Light("Flickering lamps", 300, flicker=0.5),
-    "window_behind": Light("Window behind", 150, backlight_lux=10_000),
-    "sunlight": Light("Sun on the face", 20_000),
+    "indoors": Light(Choice("Indoors", "A corridor's light: 150 lux."), 150),
+    "dark": Light(Choice("Dark", "No light but the door's own ring."), 0),
+    "bright": Light(Choice("Bright", "A well-lit office: 500 lux."), 500),
+    "flickering": Light(
+        Choice("Flickering lamps", "Lamps that pulse with the mains: 300 lux."), 300, flicker=0.5
+    ),
+    "window_behind": Light(
+        Choice("Window behind", "Daylight behind the visitor, which dazzles the camera."),
+        150,
+        backlight_lux=10_000,
+    ),
+    "sunlight": Light(Choice("Sun on the face", "20,000 lux, far more than the ring."), 20_000),
+}
+CHOICES: dict[str, dict[str, Choice]] = {
+    "visitor": {
+        ENROLLED: Choice("The astronaut", "She is enrolled: the door knows her, and admits her."),
+        STRANGER: Choice("The admiral", "She is a stranger to this door."),
+    },
+    "attack": {
+        name: ATTACKS.get(name) or Choice(name.replace("_", " ").capitalize(), "")
+        for name in get_args(Shown)
+    },
+    "light": {name: light.choice for name, light in LIGHTS.items()},
 }
 
 
-def choices() -> dict[str, object]:
-    lights = {name: light.title for name, light in LIGHTS.items()}
-    return {"visitor": VISITORS, "attack": ATTACKS, "light": lights}
+class Visit(BaseModel):
+    visitor: Who = "astronaut"
+    attack: Shown = "live"
+    light: Lighting = "indoors"
+
+    @property
+    def titles(self) -> dict[str, str]:
+        return {kind: CHOICES[kind][name].title for kind, name in self}

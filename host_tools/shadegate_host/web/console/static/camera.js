@@ -3,6 +3,7 @@
 const FRAME_PX = 640;
 const STALL_MS = 5000;
 
+export const CAMERA_LOST = "The camera was disconnected. Connect it and start it again.";
 const REMEDIES = {
   NotAllowedError: "The browser blocks the camera. Allow it for this page and try again.",
   NotFoundError: "No camera was found. Connect one and try again.",
@@ -39,9 +40,11 @@ export function nextFrame(video, signal) {
   });
 }
 
-// Copies the current frame, never mirrored, and no larger than FRAME_PX.
-export function grab(video, canvas) {
-  const scale = Math.min(FRAME_PX / Math.max(video.videoWidth, video.videoHeight), 1);
+export const blobOf = (canvas, ...format) => new Promise((done) => canvas.toBlob(done, ...format));
+
+// Copies the current frame, never mirrored.
+export function grab(video, canvas, maxPx = Infinity) {
+  const scale = Math.min(maxPx / Math.max(video.videoWidth, video.videoHeight), 1);
   const [width, height] = [video.videoWidth, video.videoHeight].map((side) => Math.round(side * scale));
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   const context = canvas.getContext("2d", { willReadFrequently: true });
@@ -52,7 +55,7 @@ export function grab(video, canvas) {
 // The camera's next frame, as pixels. Throws a TimeoutError if it has stalled.
 export async function nextPixels(video, canvas, signal) {
   await nextFrame(video, AbortSignal.any([signal, AbortSignal.timeout(STALL_MS)]));
-  return grab(video, canvas).getImageData(0, 0, canvas.width, canvas.height);
+  return grab(video, canvas, FRAME_PX).getImageData(0, 0, canvas.width, canvas.height);
 }
 
 // Of the picture's middle, where the face is.

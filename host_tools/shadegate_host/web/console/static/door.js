@@ -1,18 +1,26 @@
 // The virtual door: send a visitor, and show what happens as it happens.
 
-import { explain, showEvidence, showVerdict } from "./evidence.js";
-import { ask, byId, element, post, reporting, say } from "./page.js";
+import { showEvidence, showOutcome } from "./evidence.js";
+import { ask, byId, element, fromServer, jsonOf, post, reporting, say } from "./page.js";
 
-const [form, send, status, scene, verdict, relay, evidence, messages] =
-  ["form", "send", "status", "scene", "verdict", "relay", "evidence", "messages"].map((name) => byId(`door-${name}`));
+const LOCK_WORDS = { locked: "Locked", unlocked: "Unlocked", unknown: "Lock unknown" };
+const [form, send, status, facts, scene, verdict, relay, evidence, broker, messages] = [
+  "form", "send", "status", "facts", "scene", "verdict", "relay", "evidence", "broker", "messages",
+].map((name) => byId(`door-${name}`));
 let relayMoves = [];
 
 const SHOW = {
+  heartbeat: () => {},
+  visit: ({ visitor, attack, light }) => {
+    const fact = ([name, title]) => element("div", {}, element("dt", {}, name), element("dd", {}, title));
+    facts.replaceChildren(...Object.entries({ Visitor: visitor, Attack: attack, Light: light }).map(fact));
+    showLock("locked");
+  },
   progress: ({ text }) => say(status, `${text}…`),
   scene: ({ picture }) => Object.assign(scene, { src: picture, hidden: false }),
-  decision: ({ decision }) => {
+  decision: (outcome) => {
     say(status, "");
-    showVerdict(verdict, ...describe(decision), decision.score);
+    showOutcome(verdict, outcome);
   },
   evidence: (found) => {
     showEvidence(evidence, found);
@@ -26,44 +34,57 @@ const SHOW = {
   mqtt: ({ topic, payload }) => {
     const summary = element("summary", {}, element("b", {}, topic), JSON.stringify(payload));
     messages.append(element("li", {}, element("details", {}, summary, element("pre", {}, JSON.stringify(payload, null, 2)))));
-    byId("door-broker").hidden = false;
+    broker.hidden = false;
   },
   error: ({ text }) => {
     throw new Error(text);
   },
 };
 
-function describe({ granted, reason, detail, person }) {
-  if (granted) return ["good", "Granted", `A live face, recognised as the ${person}.`];
-  if (reason === "unknown_person") return ["bad", "Denied", "A live face, but nobody on the roster."];
-  if (reason === "unsure") return ["unsure", "Denied", `Unsure. ${explain(detail)}`];
-  return ["bad", "Denied", reason === "spoof" ? `A spoof. ${explain(detail)}` : explain(reason)];
-}
-
 function showLock(lock) {
   byId("door-lock").dataset.lock = lock;
-  byId("door-lock-word").textContent = lock === "locked" ? "Locked" : "Unlocked";
+  byId("door-lock-word").textContent = LOCK_WORDS[lock];
 }
 
 async function* eventsOf(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
-  for (let part = await reader.read(); !part.done; part = await reader.read()) {
-    const lines = (unfinished + part.value).split("\n");
+  while (true) {
+    const { done, value } = await fromServer(reader.read());
+    if (done) return;
+    const lines = (unfinished + value).split("\n");
     unfinished = lines.pop();
     yield* lines.map((line) => JSON.parse(line));
   }
 }
 
 async function visit() {
-  const response = await post(`door/visit?${new URLSearchParams(new FormData(form))}`);
-  for (const holder of [verdict, relay, messages]) holder.replaceChildren();
-  scene.hidden = evidence.hidden = byId("door-broker").hidden = true;
+  for (const holder of [facts, verdict, relay, messages]) holder.replaceChildren();
+  scene.hidden = evidence.hidden = broker.hidden = true;
   relayMoves = [];
-  showLock("locked");
+  say(status, "Sending the visitor…");
   byId("door-stage").scrollIntoView({ block: "nearest" });
-  for await (const event of eventsOf(response)) SHOW[event.event](event);
+  const connection = new AbortController();
+  try {
+    const response = await post(`door/visit?${new URLSearchParams(new FormData(form))}`, null, connection.signal);
+    for await (const event of eventsOf(response)) SHOW[event.event](event);
+  } catch (error) {
+    connection.abort();
+    showLock("unknown");
+    throw error;
+  }
   if (!relayMoves.length) relay.textContent = "The relay never moved";
+}
+
+function offer(name, choices) {
+  const note = element("p", { className: "faint" });
+  const labels = Object.entries(choices).map(([value, [title, meaning]], index) => {
+    const input = element("input", { type: "radio", name, value, checked: !index });
+    input.onchange = () => (note.textContent = meaning);
+    if (input.checked) note.textContent = meaning;
+    return element("label", { title: meaning }, input, title);
+  });
+  form.querySelector(`fieldset[name=${name}]`).append(...labels, note);
 }
 
 form.onsubmit = async (event) => {
@@ -76,9 +97,5 @@ form.onsubmit = async (event) => {
 };
 
 reporting(status, async () => {
-  for (const [name, titles] of Object.entries(await (await ask("door/choices")).json())) {
-    const choice = ([value, title], index) =>
-      element("label", {}, element("input", { type: "radio", name, value, checked: !index }), title);
-    form.querySelector(`fieldset[name=${name}]`).append(...Object.entries(titles).map(choice));
-  }
+  for (const [name, choices] of Object.entries(await jsonOf(ask("door/choices")))) offer(name, choices);
 });

@@ -1,24 +1,7 @@
-// A verdict in words, and the frames and maps behind it.
+// A verdict in the server's words, and the frames and maps behind it.
 
 import { element } from "./page.js";
 
-const REASONS = {
-  face_relief: "The shading has the shape of a face, and followed the light's order.",
-  no_face_relief: "Some or all of it lacks the shape of a face.",
-  wrong_light_order: "The shading has a face's shape, but did not follow the light's order.",
-  recaptured_texture: "The texture is that of a print or a screen.",
-  no_face: "No face was found.",
-  frames_lost: "The camera lost frames.",
-  too_far: "The face is too small in the picture.",
-  out_of_frame: "The face is too near the picture's edge.",
-  head_turned: "The head is turned too far.",
-  too_bright: "The flash hardly showed against the other light.",
-  too_noisy: "The flash was too faint for this camera.",
-  overexposed: "Too much of the face is burnt out or black.",
-  moved: "The face moved too much.",
-  blurred: "The picture is blurred.",
-  not_measurable: "The shading could not be measured.",
-};
 const HALVES = {
   "top-left,top-right": "top",
   "bottom-left,bottom-right": "bottom",
@@ -26,28 +9,31 @@ const HALVES = {
   "top-right,bottom-right": "right",
 };
 
-export const explain = (reason) => REASONS[reason] ?? `Reason: ${reason.replaceAll("_", " ")}.`;
-
-export function showVerdict(holder, tone, headline, sentence, score) {
+export function showOutcome(holder, { tone, headline, sentence, advice, score }) {
   holder.dataset.tone = tone;
   holder.replaceChildren(element("strong", {}, headline), element("p", {}, sentence));
-  if (score !== null) holder.append(element("p", { className: "faint" }, `Liveness score ${score.toFixed(2)}`));
+  if (advice) holder.append(element("p", { className: "advice" }, advice));
+  if (score !== null) holder.append(element("p", { className: "faint" }, `Liveness score ${score.toFixed(2)} of 1`));
 }
 
 export function showEvidence(holder, { frames, maps }) {
   holder.replaceChildren(
-    element("div", { className: "maps", hidden: !maps.length }, ...maps.map(({ title, picture }) => figure(picture, title))),
+    element("h2", { hidden: !maps.length }, "What the light revealed"),
+    element("div", { className: "maps", hidden: !maps.length }, ...maps.map(mapFigure)),
     element("h2", {}, "The burst, as the camera saw it"),
+    element("p", { className: "faint" }, "A burst is a quick run of pictures, each lit from another side, in an order that nobody can foresee."),
     element("div", { className: "frames" }, ...frames.map(frameFigure)),
   );
 }
 
+const mapFigure = ({ picture, title, meaning }) => figure(picture, element("b", {}, title), meaning);
+
 function frameFigure({ lit, picture }) {
   const ring = element("span", { className: "ring" });
-  for (const segment of lit) ring.style.setProperty(`--${segment}`, "var(--led)");
-  return figure(picture, HALVES[lit] ?? "unlit", ring);
+  for (const segment of lit) ring.style.setProperty(`--${segment}`, "var(--accent)");
+  return figure(picture, ring, HALVES[lit] ?? "unlit");
 }
 
-function figure(src, caption, ...icons) {
-  return element("figure", {}, element("img", { src, alt: "" }), element("figcaption", {}, ...icons, caption));
+function figure(src, ...caption) {
+  return element("figure", {}, element("img", { src, alt: "" }), element("figcaption", {}, ...caption));
 }

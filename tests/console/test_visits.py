@@ -7,16 +7,39 @@ from typing import get_args
 import httpx2
 import numpy as np
 import psutil
+import pytest
 
+from shadegate.liveness import quality, verdict
 from shadegate_host.synth.visitors import Shown
-from shadegate_host.web.console.doorstep import Doorstep
-from shadegate_host.web.console.visits import ATTACKS, LIGHTS, Lighting, Visit
+from shadegate_host.web.console import wording
+from shadegate_host.web.console.outcome import door_outcome
+from shadegate_host.web.console.visit_runner import VisitRunner
+from shadegate_host.web.console.visits import LIGHTS, Lighting, Visit
 from support.console import at_a_laptop, running_console
 
 
-def test_the_page_offers_everything_that_can_be_staged():
-    assert set(ATTACKS) == set(get_args(Shown))
+def test_every_term_of_the_doors_has_its_sentence():
+    reasons = {reason for pair in verdict.REASONS.values() for reason in pair}
+    assert set(wording.REASONS) >= reasons | set(get_args(quality.Obstacle))
+    assert set(wording.ADVICE) == set(get_args(quality.Advice))
+    assert set(wording.ATTACKS) == set(get_args(Shown))
     assert set(LIGHTS) == set(get_args(Lighting))
+
+
+@pytest.mark.parametrize(
+    ("detail", "attack", "cause"),
+    [
+        ("frames_lost", "live", "lost frames"),
+        ("too_bright", "live", "strong light"),
+        ("too_bright", "screen", "screen's own glow"),
+    ],
+)
+def test_a_burst_that_was_not_scored_has_a_cause_and_advice_but_no_score(detail, attack, cause):
+    decision = {"granted": False, "reason": "unsure", "detail": detail, "score": 0.0}
+    outcome = door_outcome(decision | {"advice": quality.ADVICE[detail]}, Visit(attack=attack))
+    assert cause in outcome["sentence"]
+    assert wording.ADVICE[quality.ADVICE[detail]] in outcome["advice"]
+    assert outcome["score"] is None
 
 
 def test_patterned_light_gives_a_print_the_faces_own_ib_map(model_folder):
@@ -54,9 +77,9 @@ def test_a_door_that_fails_even_to_stop_leaves_the_next_visit_its_answer(monkeyp
         yield object()
         raise OSError("its folder cannot be removed")
 
-    monkeypatch.setattr(Doorstep, "_started", broken_door)
-    with closing(Doorstep(tmp_path, None, None)) as doorstep:
+    monkeypatch.setattr(VisitRunner, "_started", broken_door)
+    with closing(VisitRunner(tmp_path, None, None)) as runner:
         for _ in range(2):
-            doorstep.begin(Visit(), (events := queue.Queue()).put)
+            runner.begin(Visit(), (events := queue.Queue()).put)
             told = list(iter(partial(events.get, timeout=60), None))
             assert told[-1]["event"] == "error"

@@ -1,0 +1,1 @@
+"""The stylesheet, icon and script that all of Shadegate's pages share."""
