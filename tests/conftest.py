@@ -20,6 +20,14 @@ def test_data():
 
 
 @pytest.fixture(scope="session")
+def silent_face_weights():
+    folder = os.environ.get("SHADEGATE_TEST_WEIGHTS")
+    if not folder:
+        pytest.skip("SHADEGATE_TEST_WEIGHTS does not name a folder with Silent-Face's .pth files")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
 def model_folder():
     """The third-party models, obtained once as `shadegate-host models` does it."""
     from shadegate_host.weights.obtain import obtain_models

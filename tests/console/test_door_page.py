@@ -18,7 +18,7 @@ import re
 from shadegate.camera import recorder
 from shadegate_host.demo import door
 recorder.MAX_RECORDINGS = 2
-door.CONFIG = re.sub(r"(?m)^budget = \\d+", "budget = 1", door.CONFIG)
+door.CONFIG = re.sub(r"(?m)^budget = \\d+", "budget = 4", door.CONFIG)
 """
 # Answers a visit with these events, and then with silence.
 HANGING_VISIT = """(lines) => {

@@ -151,7 +151,6 @@ def test_on_a_phone_errors_are_plain_and_stand_with_the_caveat_beside_the_button
         page.set_input_files("#photo-file", tmp_path / name)
         expect(status(page)).to_contain_text(error)
         expect_in_view(*map(page.locator, ["#photo-choose", "#photo-status", "[data-judge=none]"]))
-    assert page.evaluate("scrollY") == 0
 
 
 def test_a_newcomer_is_told_what_the_words_mean_and_sees_no_json(page, console):

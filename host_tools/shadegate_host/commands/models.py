@@ -2,10 +2,11 @@
 
 import argparse
 import json
+from itertools import chain
 from pathlib import Path
 
 from shadegate.vision.models import default_model_folder
-from shadegate_host.weights.obtain import obtain_each
+from shadegate_host.weights.obtain import obtain_each, obtain_optional
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    for report in obtain_each(arguments.out, arguments.supplied, ask_maker=True):
+    required = obtain_each(arguments.out, arguments.supplied, ask_maker=True)
+    for report in chain(required, obtain_optional(arguments.out, arguments.supplied)):
         print(json.dumps(report), flush=True)
     return 0

@@ -33,8 +33,25 @@ def obtain_each(
         if not is_intact(path, entry["sha256"]):
             content, source = _find(entry, supplied, ask_maker, allow_copy)
             save_verified([content], path, entry["sha256"])
-        credit = {key: entry.get("original", entry)[key] for key in ("maker", "licence")}
-        yield {"model": name, "path": str(path), "source": source, **credit}
+        yield _report(name, entry, path, source)
+
+
+def obtain_optional(folder: Path, supplied: Path | None) -> Iterator[dict[str, str]]:
+    """Put Silent-Face's models in place if the `supplied` folder, or else their maker, has them."""
+    for name, entry in manifest()["optional_models"].items():
+        path, source = folder / entry["file"], "already there"
+        if not is_intact(path, entry["sha256"]):
+            if not (found := _find_optional(entry, supplied)):
+                log.warning(
+                    "the console's photo check gives no verdict without %s; download %s "
+                    "and name its folder with --from",
+                    name,
+                    entry["original"]["url"],
+                )
+                continue
+            content, source = found
+            save_verified([content], path, entry["sha256"])
+        yield _report(name, entry, path, source)
 
 
 def convert_embedder(original: bytes) -> bytes:
@@ -70,9 +87,24 @@ def _find(entry: Entry, supplied: Path | None, ask_maker: bool, allow_copy: bool
     return from_package(entry)
 
 
+def _find_optional(entry: Entry, supplied: Path | None) -> Found | None:
+    from shadegate_host.weights.minifasnet import convert_minifasnet
+
+    if supplied and (found := from_folder(entry, supplied)):
+        return found
+    original = entry["original"]
+    found = from_folder(original, supplied) if supplied else from_maker(original)
+    return found and Found(convert_minifasnet(found.content), f"converted from {found.source}")
+
+
+def _report(name: str, entry: Entry, path: Path, source: str) -> dict[str, str]:
+    credit = {key: entry.get("original", entry)[key] for key in ("maker", "licence")}
+    return {"model": name, "path": str(path), "source": source, **credit}
+
+
 def _check_supplied(folder: Path) -> None:
     """Refuse a mistyped folder, which would otherwise quietly become a download."""
-    entries = list(manifest()["models"].values())
+    entries = [*manifest()["models"].values(), *manifest()["optional_models"].values()]
     entries += [entry["original"] for entry in entries if "original" in entry]
     if not any(from_folder(entry, folder) for entry in entries if folder.is_dir()):
         names = ", ".join(entry["file"] for entry in entries)

@@ -70,5 +70,7 @@ class PhotoChecker:
             return texture
         if not self._silent_face:
             return Rating("unsure", advice=NO_MODEL)
+        if advice := silent_face.obstacle(image, face.box):
+            return Rating("unsure", advice=advice)
         score = round(self._silent_face.score(image, face.box), 4)
         return Rating("live" if score >= silent_face.MIN_LIVE_SCORE else "spoof", score)

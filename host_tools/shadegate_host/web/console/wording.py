@@ -62,7 +62,7 @@ ADVICE = {
 
 MAPS = {
     "IB: (lit - unlit) / unlit": (
-        "IB is how much the flash brightens each point, which shows shape and cancels colour."
+        "IB is how much the flash brightens each point: it shows shape, not colour."
     ),
     "Relief: slope across": "Blue leans to the left and red to the right; a flat photo is blank.",
     "Relief: slope down": "Blue leans upwards and red downwards, as under the nose and the brow.",

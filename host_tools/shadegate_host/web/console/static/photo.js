@@ -8,6 +8,7 @@ const FRESH_MS = 3000; // after this, a frame's verdict no longer says who is in
 const [canvas, status, chooser, list, source, stop] =
   ["canvas", "status", "file", "faces", "source", "stop"].map((name) => byId(`photo-${name}`));
 let running = null;
+let hasJudge = false;
 
 // Only a finished photo's result outlasts this.
 export function stopPhoto(text = "", isError = false) {
@@ -31,6 +32,7 @@ async function begin(work) {
   const { signal } = running;
   stop.hidden = false;
   clear("Looking…");
+  canvas.closest(".columns").scrollIntoView({ block: "nearest" });
   await reporting(status, async () => {
     try {
       await showModels(signal); // the console may have been started again, with others
@@ -111,7 +113,7 @@ function row({ label, score, advice, beside }, index) {
   const item = element("li", {}, element("span", {}, index + 1), element("strong", {}, label));
   item.dataset.tone = { live: "good", spoof: "bad", unsure: "unsure" }[label];
   if (label === "unsure") {
-    item.append(element("span", { className: "reason" }, advice));
+    item.append(element("span", { className: "reason" }, hasJudge ? advice : "No model to judge by"));
   } else {
     const bar = element("span", { className: "bar" });
     bar.style.setProperty("--share", `${100 * score}%`);
@@ -123,6 +125,7 @@ function row({ label, score, advice, beside }, index) {
 
 async function showModels(signal) {
   const { judge, min_live_score, beside } = await jsonOf(ask("model", { signal }));
+  hasJudge = judge !== "none";
   for (const note of document.querySelectorAll("[data-judge]")) note.hidden = note.dataset.judge !== judge;
   byId("photo-threshold").textContent = min_live_score ? `A face counts as live from ${min_live_score.toFixed(2)}.` : "";
   byId("photo-beside").hidden = !beside;
