@@ -46,7 +46,8 @@ lint: .venv/dev.installed
 	$(BIN)/lint-imports
 
 deploy: .venv/host.installed
-	$(BIN)/shadegate-host deploy --site '$(SITE)' $(if $(MODELS),--models '$(MODELS)') $(HOSTS)
+	$(BIN)/shadegate-host deploy --site '$(SITE)' $(if $(MODELS),--models '$(MODELS)') \
+		$(if $(filter yes,$(ACCEPT_LOST_FACES)),--accept-lost-faces) $(HOSTS)
 
 rollback: .venv/host.installed
 	$(BIN)/shadegate-host rollback --site '$(SITE)' $(HOSTS)

@@ -1,22 +1,20 @@
 """One Pi's life, over a real sshd. Each test leaves its door healthy for the next."""
 
 import json
+import os
 import shutil
-import subprocess
-import sys
-from importlib.resources import files
 
 import pytest
+from PIL import Image
 
 from shadegate_host.cli import main
-from shadegate_host.site.broker import connected
-from shadegate_host.site.doors import roll_call
-from shadegate_host.site.inventory import add_door, set_in_file
+from shadegate_host.demo.cast import ENROLLED, STRANGER, public_portraits
+from shadegate_host.site.inventory import add_door
 from shadegate_host.site.service import Site
 from shadegate_host.virtual.board import Board
 from support.broker import MOSQUITTO, eventually
-from support.people import BO
-from support.rosters import TESTER, add_people
+from support.installer import Installer, make_ssh_key
+from support.rosters import TESTER
 from support.scratch_pi import BOOT_CONFIG, ScratchPi, require_tools
 from support.secured_site import SiteBroker
 from support.site_models import site_model
@@ -24,43 +22,15 @@ from support.site_models import site_model
 RELAY = 27  # active low, unlike the default
 CURRENT, RUNNING = "/opt/shadegate/current", "/run/shadegate-release"
 ROSTER = "/var/lib/shadegate/roster.json"
-STEP = "            notifier.report(self._faults())\n"
-
-
-class Installer:
-    """A laptop with a site, an SSH key, and its own copy of the door's code to upgrade."""
-
-    def __init__(self, folder, model_folder):
-        self._folder, self._models = folder, model_folder
-        self.site = Site.open_or_create(folder / "site")
-        add_people(self.site, [BO])
-        for package in ("shadegate", "shadegate.models"):
-            shutil.copytree(str(files(package)), folder / "code" / package.replace(".", "/"))
-        self._daemon = folder / "code/shadegate/daemon.py"
-        self._sound_daemon = self._daemon.read_text()
-        (folder / ".ssh").mkdir()
-        key, self.public_key = folder / ".ssh/id_ed25519", folder / ".ssh/id_ed25519.pub"
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
-
-    def configure(self, table, **values):
-        set_in_file(self.site.folder / "doors.toml", ("doors", "front", table), values)
-
-    def change_code(self, step=STEP):
-        assert STEP in self._sound_daemon
-        self._daemon.write_text(self._sound_daemon.replace(STEP, step))
-
-    def start(self, command, *words):
-        models = ["--models", self._models] if command == "deploy" else []
-        program = "import sys; from shadegate_host.cli import main; sys.exit(main())"
-        options = ["--site", self.site.folder, "--steady-s", "1", *models, *words]
-        environment = {"HOME": str(self._folder), "PYTHONPATH": str(self._folder / "code")}
-        command = [sys.executable, "-c", program, command, *options]
-        return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
-
-    def run(self, *words):
-        process = self.start(*words)
-        report = json.loads(process.communicate()[0])
-        return report | {"status": process.returncode}
+CRASH = """
+import threading
+threading.Timer(8, os._exit, [1]).start()
+print("a broken build", file=sys.stderr)
+"""
+FAULTY = """
+from shadegate.notifier import SystemdNotifier as Notifier
+Notifier.report = lambda self, _, report=Notifier.report: report(self, ["camera"])
+"""
 
 
 @pytest.fixture(scope="module")
@@ -68,17 +38,19 @@ def installer(tmp_path_factory, model_folder):
     require_tools()
     if not MOSQUITTO:
         pytest.skip("this needs Mosquitto, which is not installed")
-    return Installer(tmp_path_factory.mktemp("laptop"), model_folder)
+    made = Installer(tmp_path_factory.mktemp("laptop"), model_folder, "--steady-s", "1")
+    made.enrol_cards({"bo": "27182818"})
+    return made
 
 
 @pytest.fixture(scope="module")
 def door(installer, tmp_path_factory):
     """Deployed once; `first` is that run's report."""
     with ScratchPi(tmp_path_factory.mktemp("pi"), installer.public_key) as pi:
-        add_door(installer.site.folder, "front", pi.host)
+        add_door(installer.site_folder, "front", pi.host)
         installer.configure("lock", pin=RELAY, active_high=False)
         installer.configure("door", clock="system")
-        broker = SiteBroker(installer.site.folder)
+        broker = SiteBroker(installer.site_folder)
         broker.issue()
         broker.start()
         try:
@@ -98,17 +70,11 @@ def the_lock_is_never_released(installer, door):
     assert levels == {1}
 
 
-def state_of(installer):
-    with connected(Site(installer.site.folder).settings.mqtt) as broker:
-        presence = roll_call(broker).get("front")
-    return presence and presence.online and presence.state
-
-
 def test_a_blank_pi_becomes_a_door(installer, door):
     assert door.first["result"] == "deployed"
     assert door.first["changes"] == ["packages", "user", "state folder", "release"]
     assert door.release(CURRENT) == door.first["release"]
-    state = eventually(lambda: state_of(installer))
+    state = eventually(installer.door_state)
     assert (state.lock, state.health.camera, state.people) == ("locked", "ok", 1)
     assert door.run(f"stat -c %U /proc/{door.service()['MainPID']}") == "shadegate"
     boot_config = door.path("/boot/firmware/config.txt").read_text()
@@ -138,16 +104,16 @@ def test_a_second_run_changes_nothing(installer, door):
 
 
 def test_a_failed_upgrade_undoes_itself(installer, door):
-    healthy, seq = door.release(CURRENT), eventually(lambda: state_of(installer)).seq
+    healthy, seq = door.release(CURRENT), eventually(installer.door_state).seq
     boot_config = door.path("/boot/firmware/config.txt").read_text()
-    installer.change_code(f'{STEP}            raise RuntimeError("a broken build")\n')
+    installer.change_code(CRASH)
     installer.configure("feedback", buzzer_pin=16)
     report = installer.run("deploy", "--steady-s", "60")
     assert (report["result"], report["release"], report["status"]) == ("reverted", healthy, 1)
     assert "a broken build" in report["detail"]
     assert door.release(CURRENT) == door.release(RUNNING) == healthy
     assert door.path("/boot/firmware/config.txt").read_text() == boot_config
-    assert eventually(lambda: state_of(installer)).seq > seq
+    assert eventually(installer.door_state).seq > seq
 
 
 def lose_the_laptop_during_a_trial(installer, door, *options):
@@ -161,7 +127,7 @@ def lose_the_laptop_during_a_trial(installer, door, *options):
 
 def test_a_faulty_release_is_undone_without_the_laptop(installer, door):
     healthy = door.release(CURRENT)
-    installer.change_code('            supervisor.report(["camera"])\n')
+    installer.change_code(FAULTY)
     lose_the_laptop_during_a_trial(installer, door, "--wait-s", "3")
     door.run("flock /opt/shadegate true")  # held until the switch is over
     assert door.release(CURRENT) == door.release(RUNNING) == healthy
@@ -170,7 +136,7 @@ def test_a_faulty_release_is_undone_without_the_laptop(installer, door):
 
 def test_a_power_cut_during_a_trial_boots_the_healthy_release(installer, door):
     healthy = door.release(CURRENT)
-    installer.change_code(f"{STEP}# on trial\n")
+    installer.change_code("# on trial\n")
     lose_the_laptop_during_a_trial(installer, door, "--steady-s", "600")
     door.run("kill -9 $(grep -ls '[o]n_door.py' /proc/*/cmdline | cut -d/ -f3)")
     door.run(f"systemctl stop; rm -r {RUNNING} /run/systemd")
@@ -181,19 +147,19 @@ def test_a_power_cut_during_a_trial_boots_the_healthy_release(installer, door):
 
 def test_a_rollback_keeps_the_newer_roster_and_journal(installer, door):
     earlier = door.release(CURRENT)
-    installer.change_code(f"{STEP}# improved\n")
-    liveness = site_model(installer.site.folder / "liveness", "relief")
+    installer.change_code("# improved\n")
+    liveness = site_model(installer.site_folder / "liveness", "relief")
     upgrade = installer.run("deploy")
     assert (upgrade["result"], upgrade["changes"]) == ("deployed", ["release"])
     assert door.release(CURRENT) == upgrade["release"] != earlier
     assert door.run("ls /etc/shadegate/liveness").split() == ["relief.json", "relief.tflite"]
     shutil.rmtree(liveness)
-    assert main(["people", "revoke", BO.id, "--site", str(installer.site.folder)]) == 0
-    seq = eventually(lambda: state_of(installer)).seq
+    assert main(["people", "revoke", "bo", "--site", str(installer.site_folder)]) == 0
+    seq = eventually(installer.door_state).seq
 
     report = installer.run("rollback")
     assert (report["result"], report["release"], report["status"]) == ("rolled_back", earlier, 0)
-    state = eventually(lambda: state_of(installer))
+    state = eventually(installer.door_state)
     assert json.loads(door.path(ROSTER).read_text())["people"][0]["revoked"]
     assert state.seq > seq
     assert door.run("ls /opt/shadegate/releases") == earlier
@@ -209,16 +175,52 @@ def test_another_site_cannot_take_the_door_by_mistake(installer, door, tmp_path)
     assert door.release(RUNNING) == healthy
 
 
+def test_a_new_model_waits_for_its_templates_and_for_the_operator(installer, door, capfd):
+    folder, earlier = installer.folder, door.release(CURRENT)
+    for who, portrait in public_portraits().items():
+        Image.fromarray(portrait).save(folder / f"{who}.png")
+    rows = [f"{who},{who.title()},{who}.png,2025-01-01\n" for who in (ENROLLED, STRANGER)]
+    (folder / "both.csv").write_text("id,name,photo,consent\n" + "".join(rows))
+    (folder / "one.csv").write_text("id,name,photo,consent\n" + rows[0])
+    installer.require("enrol", folder / "both.csv")
+    installer.require("sync")
+
+    with installer.another_embedder("the-next-one"):
+        installer.require("enrol", folder / "one.csv")
+        capfd.readouterr()
+        assert installer.run("deploy") == {"status": 2}
+        said = capfd.readouterr().err
+        assert "Admiral (admiral)" in said and "Astronaut" not in said
+        assert door.release(RUNNING) == earlier
+
+        keyboard, terminal = os.openpty()
+        os.write(keyboard, b"y\n")
+        assert installer.run("deploy", stdin=terminal)["result"] == "deployed"
+        people = {each["id"]: each for each in json.loads(door.path(ROSTER).read_text())["people"]}
+        assert "the-next-one" in people[ENROLLED]["templates"]
+        assert installer.run("deploy")["result"] == "unchanged"  # and it does not ask again
+    assert installer.run("rollback")["release"] == earlier
+
+
 def test_without_a_broker_a_deploy_brings_only_newer_rosters(installer, door):
-    site = installer.site
-    older = (records := site.folder / "site.sqlite3").read_bytes()
-    (site.folder / "tls/broker.toml").unlink()
-    site.erase([BO.id], TESTER)
+    older = (records := installer.site_folder / "site.sqlite3").read_bytes()
+    (installer.site_folder / "tls/broker.toml").unlink()
+    Site(installer.site_folder).erase(["bo"], TESTER)
     assert installer.run("deploy")["changes"] == ["release", "roster"]
     records.write_bytes(older)
     report = installer.run("deploy")
     assert (report["changes"], report["status"]) == ([], 1)
-    assert json.loads(door.path(ROSTER).read_text())["people"] == []
+    assert '"bo"' not in door.path(ROSTER).read_text()
+
+
+def test_a_lost_ssh_key_can_be_replaced_but_not_with_one_that_would_lock_us_out(installer, door):
+    authorised, lost = door.path("/home/pi/.ssh/authorized_keys"), installer.public_key.read_text()
+    elsewhere = make_ssh_key(installer.folder / "elsewhere")
+    assert "cannot log in" in installer.run("deploy", "--only-ssh-key", elsewhere)["detail"]
+    assert authorised.read_text() == lost
+    new = make_ssh_key(installer.key.with_name("id_ecdsa"), "ecdsa")
+    assert installer.run("deploy", "--only-ssh-key", new)["changes"] == ["ssh keys"]
+    assert authorised.read_text().split() == new.read_text().split()[:2]
 
 
 def test_a_rollback_never_brings_back_other_wiring(installer, door):

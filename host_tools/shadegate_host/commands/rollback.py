@@ -8,10 +8,10 @@ from shadegate_host.deploy import remote
 from shadegate_host.deploy.rollout import Job, announce, in_groups
 from shadegate_host.deploy.selection import (
     add_door_arguments,
+    health_check_of,
     known_door,
     last_deployed,
     note_last_deployed,
-    patience_of,
 )
 from shadegate_host.site.inventory import load_inventory
 from shadegate_host.site.service import Site
@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     names = dict.fromkeys(known_door(inventory, text) for text in arguments.doors or to_undo)
     if not names:
         raise ShadegateError("no deploy from this site is left to undo; name a door")
-    work = partial(remote.roll_back, patience=patience_of(arguments))
+    work = partial(remote.roll_back, health_check=health_check_of(arguments))
     jobs = [Job(name, inventory.doors[name].target, work) for name in names]
     all_well = True
     for report in in_groups(jobs, arguments.at_once):

@@ -17,6 +17,7 @@ from shadegate_host.deploy.mosquitto import SiteTls
 from shadegate_host.site.inventory import INVENTORY_NAME, Inventory, Tables, merged
 from shadegate_host.site.service import Site
 
+USER = "shadegate"
 STATE_FOLDER = Path("/var/lib/shadegate")
 KEY_FOLDER, MODEL_FOLDER = "keys", "models"  # in a release
 LIVENESS_FOLDER = "liveness"  # there, and in the site

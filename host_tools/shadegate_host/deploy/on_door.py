@@ -28,6 +28,7 @@ BOOT_CONFIG = Path("/boot/firmware/config.txt")
 SPI_DEVICE = Path("/dev/spidev0.0")
 
 UNIT = "shadegate.service"
+FORMER_KEYS_NAME = "former-site-keys.txt"  # in a release
 # systemd prefers the first, and a reboot removes it.
 TRIAL_UNIT, LASTING_UNIT = Path("/run/systemd/system"), Path("/usr/local/lib/systemd/system")
 SPI_ON = "dtparam=spi=on"
@@ -53,7 +54,7 @@ class StepFailedError(Exception):
     pass
 
 
-class Patience(NamedTuple):
+class HealthCheck(NamedTuple):
     steady_s: float  # how long a release must stay healthy
     wait_s: float  # how long it may take to get there
 
@@ -63,31 +64,32 @@ class Service(NamedTuple):
     faults: frozenset[str]
 
 
-def activate(release: Path, patience: Patience) -> Report:
+def activate(release: Path, health_check: HealthCheck) -> Report:
     current, before = _target(CURRENT), _service()
     if current:
-        _require_same_door(_config(current), _config(release))
+        _require_same_door(current, release)
     rebuilt = prepare(release)
     if not rebuilt and before.pid and release == current == _target(RUNNING):
         return _commit(release, before, "unchanged")
     if SPI_ON in _boot_lines(release) and not SPI_DEVICE.exists():
         _set_boot_pins(release)
         raise StepFailedError("SPI is now on in config.txt; reboot this Pi and deploy again")
-    return _switch(release, "deployed", patience)
+    has_new_keys = current is not None and _keys(current) != _keys(release)
+    return _switch(release, "deployed", health_check) | {"has_new_keys": has_new_keys}
 
 
-def roll_back(patience: Patience) -> Report:
+def roll_back(health_check: HealthCheck) -> Report:
     current, previous = _target(CURRENT), _target(PREVIOUS)
     if not (current and previous):
         raise StepFailedError("it has no earlier release to go back to")
     # The old configuration comes back too, and on new wiring it could hold the door open.
-    if _wiring_and_keys(previous) != _wiring_and_keys(current):
+    if (_wiring(previous), _keys(previous)) != (_wiring(current), _keys(current)):
         raise StepFailedError(
             "the lock's wiring, the switches or the keys have changed since the earlier release; "
             "deploy that version of Shadegate with today's doors.toml instead"
         )
     prepare(previous)
-    return _switch(previous, "rolled_back", patience)
+    return _switch(previous, "rolled_back", health_check)
 
 
 def prepare(release: Path) -> bool:
@@ -115,13 +117,13 @@ def _venv_for(requirements: str) -> Path:
     return venv
 
 
-def _switch(release: Path, result: str, patience: Patience) -> Report:
+def _switch(release: Path, result: str, health_check: HealthCheck) -> Report:
     before, began_s = _service(), time.time()
     # A fault that the door had already is not the new release's doing.
     excused = before.faults if before.pid else OUTSIDE_FAULTS
     try:
         _start(release)
-        after = _await_health(excused, patience)
+        after = _await_health(excused, health_check)
     except (StepFailedError, OSError) as error:
         log = _output("journalctl", "-u", UNIT, "-n", "15", "-o", "cat", f"--since=@{began_s:.0f}")
         return _recover(release, f"{release.name} failed: {error}\n{log}".strip())
@@ -145,7 +147,7 @@ def _start(release: Path) -> None:
     _run("systemctl", "start", UNIT)
 
 
-def _await_health(excused: frozenset[str], patience: Patience) -> Service:
+def _await_health(excused: frozenset[str], health_check: HealthCheck) -> Service:
     pid, began_s = _service().pid, time.monotonic()
     well_since_s = began_s
     while True:
@@ -155,9 +157,9 @@ def _await_health(excused: frozenset[str], patience: Patience) -> Service:
             raise StepFailedError("it stopped soon after it started")
         if faults := service.faults - excused:
             well_since_s = now_s
-            if now_s - began_s > patience.wait_s:
+            if now_s - began_s > health_check.wait_s:
                 raise StepFailedError(f"it reports faults in: {', '.join(sorted(faults))}")
-        elif now_s - well_since_s >= patience.steady_s:
+        elif now_s - well_since_s >= health_check.steady_s:
             return service
 
 
@@ -213,13 +215,19 @@ def _boot_lines(release: Path) -> list[str]:
     return (release / "config.txt").read_text().splitlines()
 
 
-def _wiring_and_keys(release: Path) -> tuple[object, ...]:
-    keys = {path.name: path.read_bytes() for path in release.glob("keys/*key*")}
-    return _boot_lines(release)[0], _config(release).get("inputs"), keys
+def _wiring(release: Path) -> tuple[object, ...]:
+    return _boot_lines(release)[0], _config(release).get("inputs")
 
 
-def _require_same_door(old: dict[str, Any], new: dict[str, Any]) -> None:
-    if old["commands"]["site_key"] != new["commands"]["site_key"]:
+def _keys(release: Path) -> tuple[object, ...]:
+    files = {path.name: path.read_bytes() for path in release.glob("keys/*key*")}
+    return files, _config(release)["commands"]["site_key"]
+
+
+def _require_same_door(current: Path, release: Path) -> None:
+    old, new = _config(current), _config(release)
+    own_keys = [new["commands"]["site_key"], *(release / FORMER_KEYS_NAME).read_text().split()]
+    if old["commands"]["site_key"] not in own_keys:
         raise StepFailedError("this Pi belongs to another site; check SITE, or write its card anew")
     if (name := old["door"]["name"]) != new["door"]["name"]:
         raise StepFailedError(f"this Pi is the door {name}; check its host in doors.toml")
@@ -286,14 +294,14 @@ def _output(*words: str) -> str:
     return done.stdout.strip()
 
 
-def _carry_out(action: str, patience: Patience) -> Report:
+def _carry_out(action: str, health_check: HealthCheck) -> Report:
     try:
         fcntl.flock(os.open(HOME, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise StepFailedError("another deploy is at work on it; wait, then try again") from None
     if action == "roll-back":
-        return roll_back(patience)
-    return activate(Path(__file__).resolve().parent, patience)
+        return roll_back(health_check)
+    return activate(Path(__file__).resolve().parent, health_check)
 
 
 def main() -> None:
@@ -305,7 +313,7 @@ def main() -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     os.umask(0o022)
     try:
-        report = _carry_out(arguments.action, Patience(arguments.steady_s, arguments.wait_s))
+        report = _carry_out(arguments.action, HealthCheck(arguments.steady_s, arguments.wait_s))
     except (StepFailedError, OSError) as error:
         current = _target(CURRENT)
         report = {"result": "failed", "release": current and current.name, "detail": str(error)}

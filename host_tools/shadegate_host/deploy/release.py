@@ -2,28 +2,39 @@
 
 import hashlib
 import io
+import json
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import metadata
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
+from shadegate.access.roster import Roster
 from shadegate.config import Config
+from shadegate.vision.models import manifest
 from shadegate_host.deploy import on_door
 from shadegate_host.deploy.boot_pins import boot_lines
 from shadegate_host.deploy.door_config import KEY_FOLDER, DoorConfig
 
-SWITCH_SCRIPT = "on_door.py"
+SWITCH_SCRIPT, NEEDS_NAME = "on_door.py", "needs.json"
 
 Files = Mapping[str, bytes]
+
+
+class RosterNeeds(NamedTuple):
+    """What a release asks of its roster."""
+
+    roster_format: int
+    embedder: str | None  # whose templates it uses; None at a door without a camera
 
 
 class Release(NamedTuple):
     name: str
     files: Files
     config: Config
+    needs: RosterNeeds
 
     def archive(self) -> bytes:
         packed = io.BytesIO()
@@ -36,14 +47,23 @@ class Release(NamedTuple):
         return packed.getvalue()
 
 
-def make_release(door: DoorConfig, models: Files) -> Release:
+def make_release(door: DoorConfig, models: Files, former_site_keys: Sequence[str] = ()) -> Release:
     boot_config = "".join(f"{line}\n" for line in boot_lines(door.config))
-    content = {**_program(), **models, **door.files, "config.txt": boot_config.encode()}
+    embedder = manifest()["models"]["embedder"]["id"] if door.config.door.uses_camera else None
+    needs = RosterNeeds(Roster(version=0).format, embedder)
+    content = {
+        **_program(),
+        **models,
+        **door.files,
+        "config.txt": boot_config.encode(),
+        NEEDS_NAME: json.dumps(needs._asdict()).encode(),
+        on_door.FORMER_KEYS_NAME: "\n".join(former_site_keys).encode(),
+    }
     digest = hashlib.sha256()
     for name in sorted(content):
         digest.update(name.encode() + _digest(content[name]))
     name = f"{metadata.version('shadegate')}-{digest.hexdigest()[:12]}"
-    return Release(name, content, door.config)
+    return Release(name, content, door.config, needs)
 
 
 def door_requirements() -> list[str]:

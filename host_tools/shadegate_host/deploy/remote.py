@@ -2,21 +2,9 @@
 
 import gzip
 import json
-import logging
-import shlex
-from base64 import b64encode
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from collections.abc import Collection
+from typing import NamedTuple
 
-from paramiko import SSHException
-from pyinfra.api.config import Config as PyinfraConfig
-from pyinfra.api.exceptions import ConnectError, PyinfraError
-from pyinfra.api.inventory import Inventory
-from pyinfra.api.operation import add_op
-from pyinfra.api.operations import run_ops
-from pyinfra.api.state import State
 from pyinfra.facts.deb import DebArch, DebPackages
 from pyinfra.facts.files import Directory, File
 from pyinfra.facts.server import OsRelease
@@ -24,14 +12,19 @@ from pyinfra.operations import apt, files, server
 
 from shadegate.access.roster import Roster
 from shadegate.errors import ShadegateError
-from shadegate_host.deploy.door_config import KEY_FOLDER, STATE_FOLDER
-from shadegate_host.deploy.on_door import BOOT_CONFIG, CURRENT, RELEASES, Patience, Report
+from shadegate_host.deploy import door_roster
+from shadegate_host.deploy.connection import PYTHON, Connection, connected
+from shadegate_host.deploy.door_config import KEY_FOLDER, STATE_FOLDER, USER
+from shadegate_host.deploy.on_door import (
+    BOOT_CONFIG,
+    CURRENT,
+    PREVIOUS,
+    RELEASES,
+    HealthCheck,
+    Report,
+)
 from shadegate_host.deploy.release import SWITCH_SCRIPT, Release
-from shadegate_host.site.inventory import SshTarget
 
-log = logging.getLogger(__name__)
-
-USER = "shadegate"
 GROUPS = ["video", "gpio", "spi", "input"]
 SYSTEMS = ("bookworm", "trixie")
 PACKAGES = [
@@ -42,108 +35,61 @@ PACKAGES = [
     "python3-spidev",
     "python3-venv",
 ]
-KEEPALIVE_S = 15
-
-_PYTHON = "/usr/bin/python3 -I"
-_LAST_CHANGE = (
-    "import json, sys; held = json.load(sys.stdin); "
-    'print(json.dumps({"version": held["version"], "history": held.get("history", [])[-1:]}))'
-)
 
 
-class Connection:
-    def __init__(self, door: str, target: SshTarget) -> None:
-        self._door, self._target = door, target
-        address = {"ssh_hostname": target.host, "ssh_user": target.user, "ssh_port": target.port}
-        inventory = Inventory(([(door, address)], {}))  # type: ignore[no-untyped-call]
-        self._state = State(inventory, PyinfraConfig(SUDO=True))  # type: ignore[no-untyped-call]
-        self._host: Any = inventory.get_host(door)
-        self.changes: list[str] = []
+class Plan(NamedTuple):
+    """All that a deploy brings to a door, but for its release."""
 
-    def open(self) -> None:
-        try:
-            self._host.connect(show_errors=False, raise_exceptions=True)
-        except ConnectError as error:
-            raise ShadegateError(
-                f"{error.args[0]}; check that `ssh` reaches {self._target.host} with your key"
-            ) from error
-        self._host.connector.client.get_transport().set_keepalive(KEEPALIVE_S)
-        self._state.activate_host(self._host)
-
-    def close(self) -> None:
-        self._host.disconnect()
-        self._host.connector.client.close()
-
-    def fact(self, kind: type, **arguments: Any) -> Any:
-        return self._host.get_fact(kind, **arguments)
-
-    def ensure(self, change: str, operation: Callable[..., Any], **arguments: Any) -> None:
-        """Run one operation at once, so that the next can depend on what it did."""
-        self._state.ops[self._host].clear()
-        self._state.is_executing = False
-        outcome = add_op(self._state, operation, name=change, **arguments)[self._host]
-        try:
-            run_ops(self._state)
-        except PyinfraError as error:
-            raise ShadegateError(f"the step `{change}` failed: {outcome.stderr}") from error
-        if outcome.did_change():
-            self.changes.append(change)
-
-    def shell(self, command: str, gzipped: bytes | None = None, user: str | None = None) -> str:
-        """`gzipped` arrives on standard input in base64, so that no secret waits in a file."""
-        feed = gzipped and b64encode(gzipped).decode()
-        is_done, output = self._host.run_shell_command(
-            command, _sudo=True, _sudo_user=user, _stdin=feed
-        )
-        if not is_done:
-            raise ShadegateError(f"a command failed on the Pi: {output.stderr or command}")
-        return output.stdout
-
-    def say(self, doing: str) -> None:
-        log.info("%s: %s", self._door, doing)
+    roster: Roster
+    health_check: HealthCheck
+    may_lose_face: Collection[str]  # the ids of those whom the door need no longer recognise
+    only_ssh_keys: list[str] | None
 
 
-@contextmanager
-def connected(door: str, target: SshTarget) -> Iterator[Connection]:
-    connection = Connection(door, target)
-    connection.open()
-    try:
-        connection.shell("true")  # so that a user who may not sudo is told that first
-        yield connection
-    except (OSError, EOFError, SSHException, PyinfraError) as error:
-        raise ShadegateError(
-            f"the connection failed ({error}); the Pi finishes or undoes a switch by itself, "
-            "so run this again to see how it stands"
-        ) from error
-    finally:
-        connection.close()
-
-
-def deploy(pi: Connection, release: Release, roster: Roster, patience: Patience) -> Report:
+def deploy(pi: Connection, release: Release, plan: Plan) -> Report:
     _require_raspberry_pi_os(pi)
     _install_packages(pi)
     _add_user(pi)
     _send_release(pi, release)
-    path, is_synced = release.config.door.roster_file, release.config.mqtt is not None
-    has_roster = bool(pi.fact(File, path=str(path)))
-    # Before the switch, so that a revocation arrives even with a release that fails.
-    is_ahead = has_roster and not is_synced and not _update_roster(pi, path, roster)
+    is_synced, held = release.config.mqtt is not None, door_roster.held_roster(pi)
+    is_ahead = False
+    if held and not is_synced:
+        # Before the switch, so that a revocation arrives even with a release that fails.
+        roster_format = door_roster.needs_of(pi, CURRENT).roster_format
+        is_ahead = not door_roster.update(pi, plan.roster, roster_format)
+    if lost := door_roster.would_lose_face(pi, release.needs).difference(plan.may_lose_face):
+        raise ShadegateError(
+            f"it stays as it is, since {len(lost)} people on its roster would lose entry by face; "
+            "bring this folder and the door into step with `shadegate-host sync`, and deploy again"
+        )
     pi.say(f"checking {release.name}")
-    report = _switch(pi, f"{RELEASES / release.name / SWITCH_SCRIPT} activate", patience)
-    # After it, when the Pi is known to be this site's door.
-    needs_roster = report["release"] == release.name and roster.version > 0 and not has_roster
-    if needs_roster and not is_synced:
-        _send_roster(pi, path, roster)
+    report = _switch(pi, f"{RELEASES / release.name / SWITCH_SCRIPT} activate", plan.health_check)
+    # The rest waits until now, when the Pi is known to be this site's door.
+    runs_release = report["release"] == release.name
+    if runs_release and plan.roster.version and not is_synced:
+        door_roster.update(pi, plan.roster, release.needs.roster_format)
+    if plan.only_ssh_keys and report["result"] != "failed":
+        _replace_ssh_keys(pi, plan.only_ssh_keys)
     if is_ahead and "detail" not in report:
         report["detail"] = "its roster has changes that this folder lacks, and stays as it is"
-    return report | {"awaits_sync": needs_roster and is_synced}
+    has_stale_roster = report.pop("has_new_keys", False) or not held
+    needs_sync = runs_release and is_synced and plan.roster.version > 0 and has_stale_roster
+    return report | {"awaits_sync": needs_sync}
 
 
-def roll_back(pi: Connection, patience: Patience) -> Report:
+def roll_back(pi: Connection, health_check: HealthCheck) -> Report:
     if not pi.fact(File, path=str(CURRENT / SWITCH_SCRIPT)):
         raise ShadegateError("nothing has been deployed to it")
     pi.say("going back to the earlier release")
-    return _switch(pi, f"{CURRENT / SWITCH_SCRIPT} roll-back", patience)
+    needs = door_roster.needs_of(pi, PREVIOUS)
+    lost = door_roster.would_lose_face(pi, needs)
+    whole = door_roster.narrow(pi, needs.roster_format)
+    report = _switch(pi, f"{CURRENT / SWITCH_SCRIPT} roll-back", health_check)
+    if whole and report["result"] != "rolled_back":
+        door_roster.send(pi, whole)
+    if lost and report["result"] == "rolled_back":
+        pi.say(f"{len(lost)} people who were enrolled since the upgrade now need a card here")
+    return report
 
 
 def _require_raspberry_pi_os(pi: Connection) -> None:
@@ -187,23 +133,30 @@ def _send_release(pi: Connection, release: Release) -> None:
     pi.changes.append("release")
 
 
-def _update_roster(pi: Connection, path: Path, roster: Roster) -> bool:
-    """False if the door has changes that this roster lacks, which may be revocations."""
-    asking = f"{_PYTHON} -c {shlex.quote(_LAST_CHANGE)} < {path}"
-    held = Roster.model_validate_json(pi.shell(asking, user=USER))
-    if (held.version, held.revision) == (roster.version, roster.revision):
-        return True
-    if follows := roster.follows(held):
-        _send_roster(pi, path, roster)
-    return follows
+def _replace_ssh_keys(pi: Connection, keys: list[str]) -> None:
+    """The old ones come back unless this computer can still log in."""
+    path = '"$(getent passwd "$SUDO_USER" | cut -d: -f6)/.ssh/authorized_keys"'
+
+    def write(text: str) -> None:
+        steps = f'f={path} && cp -p "$f" "$f.new" && base64 -d | gunzip > "$f.new"'
+        pi.shell(
+            f'{steps} && sync "$f.new" && mv "$f.new" "$f" && sync', gzip.compress(text.encode())
+        )
+
+    before, wanted = pi.shell(f"cat {path}"), "\n".join(keys)
+    if before == wanted:
+        return
+    write(f"{wanted}\n")
+    try:
+        with connected(pi.door, pi.target):
+            pi.changes.append("ssh keys")
+    except ShadegateError as error:
+        write(f"{before}\n")
+        raise ShadegateError(
+            "its SSH keys stay as they were, since this computer cannot log in with the new one; "
+            "add that key to ssh-agent or ~/.ssh/config, and deploy again"
+        ) from error
 
 
-def _send_roster(pi: Connection, path: Path, roster: Roster) -> None:
-    new = f"{path}.new"
-    steps = f"umask 077 && base64 -d | gunzip > {new} && sync {new} && mv {new} {path}"
-    pi.shell(steps, gzip.compress(roster.model_dump_json().encode()), USER)
-    pi.changes.append("roster")
-
-
-def _switch(pi: Connection, words: str, patience: Patience) -> Report:
-    return json.loads(pi.shell(f"{_PYTHON} {words} {patience.steady_s} {patience.wait_s}"))
+def _switch(pi: Connection, words: str, check: HealthCheck) -> Report:
+    return json.loads(pi.shell(f"{PYTHON} {words} {check.steady_s} {check.wait_s}"))

@@ -8,8 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 from shadegate.errors import ShadegateError
+from shadegate_host.deploy.connection import Connection, connected
 from shadegate_host.deploy.on_door import Report
-from shadegate_host.deploy.remote import Connection, connected
 from shadegate_host.site.inventory import SshTarget
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from shadegate.store.roster_file import write_private
 from shadegate.strict import DoorName, Strict, load_toml
 from shadegate_host.arguments import whole_number
 from shadegate_host.commands.options import add_site_argument
-from shadegate_host.deploy.on_door import Patience
+from shadegate_host.deploy.on_door import HealthCheck
 from shadegate_host.site.inventory import (
     INVENTORY_NAME,
     Inventory,
@@ -47,8 +47,8 @@ def add_door_arguments(parser: argparse.ArgumentParser, by_default: str) -> None
         )
 
 
-def patience_of(arguments: argparse.Namespace) -> Patience:
-    return Patience(arguments.steady_s, arguments.wait_s)
+def health_check_of(arguments: argparse.Namespace) -> HealthCheck:
+    return HealthCheck(arguments.steady_s, arguments.wait_s)
 
 
 def find_door(inventory: Inventory, text: str) -> str | None:
