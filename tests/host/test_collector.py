@@ -1,6 +1,7 @@
 import shutil
+import subprocess
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -11,7 +12,8 @@ from shadegate_host.site.audit.archive import ARCHIVE_NAME, open_archive
 from shadegate_host.site.audit.collector import Collector
 from shadegate_host.site.broker import broker_settings, connected
 from shadegate_host.site.service import Site
-from support.broker import PATIENCE_S
+from support.broker import PATIENCE_S, eventually
+from support.host import HOST
 from support.small_door import fill_journal
 
 
@@ -76,6 +78,28 @@ def test_it_asks_for_a_live_record_that_was_lost(open_door, follow, later_entrie
         front.show_card("bo")
     assert not faults.open_faults(follow(2 + later_entries, first_grant))
     assert dropped
+
+
+def test_the_sites_own_events_keep_their_time_beside_a_wrong_clock(open_door, follow):
+    (front := open_door(clock=SlowClock("system"))).show_card("bo")
+    follow(1).note("front", "offline", datetime.now(UTC) - timedelta(days=5))
+    front.show_card("bo")
+    days_behind = {
+        (each.kind, round(each.behind_us / 86_400e6))
+        for each in search.events(follow(2), search.Filter(kinds=("offline", "admitted")))
+    }
+    assert days_behind == {("offline", 0), ("admitted", 3)}
+
+
+def test_a_collector_that_is_killed_loses_nothing(host, site, open_door, building):
+    fill_journal(site.parent / "front" / "journal.sqlite3", "front", 800)
+    open_door()
+    building.heard.clear()
+    with subprocess.Popen([HOST, "audit", "--site", site, "--format=none"]) as process:
+        eventually(lambda: len(building.heard) > 300)
+        process.kill()
+    result = host("audit", "--site", site)
+    assert (result.status, len(entries(result))) == (0, 800)
 
 
 def test_a_restored_card_goes_on_being_collected(host, site, open_door, tmp_path):

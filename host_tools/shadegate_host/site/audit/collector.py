@@ -148,16 +148,16 @@ class Collector:
         """Keep up with every door for good. It needs `availability` and `state` as well."""
         door = message.door
         if message.leaf == "availability":
-            self._caught_up.discard(door)
-            self._heard_seq[door], self._due_s[door] = 0, 0.0
+            self._start_over(door)
             (self._online.add if message.payload == b"online" else self._online.discard)(door)
-        elif message.leaf == "state" and (state := parse(State, message.payload)):
-            if state.door == door:
-                self._states[door] = state
-                if state.seq > self._heard_seq[door]:
-                    self._due_s.setdefault(door, time.monotonic() + LAG_S)
-        else:
+        elif message.leaf != "state":
             self.take(message)
+        elif (state := parse(State, message.payload)) and state.door == door:
+            before, self._states[door] = self._states.get(door, state), state
+            if state.seq < before.seq or state.journal != before.journal:
+                self._start_over(door)
+            elif state.seq > self._heard_seq[door]:
+                self._due_s.setdefault(door, time.monotonic() + LAG_S)
 
     def take(self, message: Message) -> None:
         door, replay = message.door, self._active.get(message.door)
@@ -194,6 +194,12 @@ class Collector:
             self._archive.update_digests()
             self._digests_s = now_s
 
+    def _start_over(self, door: str) -> None:
+        self._waiting.pop(door, None)
+        self._active.pop(door, None)
+        self._caught_up.discard(door)
+        self._heard_seq[door], self._due_s[door] = 0, 0.0
+
     def _save(self) -> None:
         if not self._unsaved:
             return
@@ -208,8 +214,7 @@ class Collector:
     def _verify_live(self, door: str, newest: Entry) -> None:
         checks = faults.unchecked(self._archive, door, with_holes=False)
         if any(each.holes for each in checks):
-            self._caught_up.discard(door)
-            self._due_s[door] = 0.0
+            self._start_over(door)
             return
         made_us = microseconds(datetime.fromisoformat(newest["time"]))
         for each in checks:  # it was made just now, whatever its clock says

@@ -151,7 +151,8 @@ def conclude(archive: Archive, result: Check, behind_us: int | None = None) -> N
             query = "DELETE FROM faults WHERE (door, journal, kind, seq, number) = (?, ?, ?, ?, ?)"
             execute(query, (*source[1:], *filled))
         _keep(archive, [(source.door, source.journal, *each) for each in found])
-        correct_times(archive, source, result.last_id, behind_us)
+        if source.journal != OWN_JOURNAL:
+            correct_times(archive, source, result.last_id, behind_us)
         execute(
             """UPDATE journals SET checked_id = max(checked_id, ?2), unchecked_seq = (
                 SELECT min(seq) FROM records WHERE id > ?2 AND +source = ?1

@@ -1,5 +1,6 @@
 """Dates as tables spell them. One that could be two days is never guessed."""
 
+import re
 from datetime import date, datetime, time, tzinfo
 
 from shadegate_host.photos.refusal import RefusedError
@@ -41,9 +42,13 @@ def _one_day(column: str, text: str, day_text: str, order: DateOrder | None) -> 
         )
     if not days:
         kind = f"a {order} date" if order else "a date"
+        if re.fullmatch(r"\d{5}(\.\d+)?", text):
+            kind += " but may be a spreadsheet's count of days; format the column as dates, or"
+        else:
+            kind += ";"
         raise RefusedError(
             "no_consent" if column == "consent" else "bad_value",
-            f"the {column} {text[:80]!r} is not {kind}; write it like 2027-01-31, "
+            f"the {column} {text[:80]!r} is not {kind} write it like 2027-01-31, "
             "2027-01-31 17:00 or 2027-01-31 17:00 +01:00",
         )
     return days[0]
