@@ -1,10 +1,13 @@
-from datetime import timedelta
+import shutil
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from shadegate.clock import Clock
 from shadegate_host.site.broker import Broker
 from shadegate_host.site.service import Site
+from support.broker import eventually
+from support.synced import SyncedDoor, site_with_doors
 
 
 class FastClock(Clock):
@@ -104,3 +107,40 @@ def test_a_door_of_the_first_release_is_told_again_without_the_sender(
 def test_holding_open_needs_a_clear_time(host, site, words):
     result = host("command", *words, "--door", "front", "--site", site)
     assert result.status == 2 and "--for" in result.said
+
+
+def test_a_door_is_held_open_and_the_audit_says_by_whom(host, site, open_door, monkeypatch):
+    monkeypatch.setenv("SUDO_USER", "zoë")
+    front, where = open_door(), ("--door", "front", "--site", site)
+    assert host("command", "hold-open", "--for", "1h 30min", *where).status == 0
+    left = front.outbox.state.held_open_until - datetime.now(UTC)
+    assert timedelta(minutes=89) < left <= timedelta(minutes=90)
+    assert host("command", "lock", *where).status == 0
+    assert front.outbox.state.held_open_until is None
+    assert "(hold open) for 90 minutes by zoë\n" in host("audit", *where, "--format=text").out
+
+
+def test_a_lockdown_and_its_end_reach_a_door_that_was_offline(host, broker, tmp_path):
+    site = site_with_doors(tmp_path / "site", broker.port, ["front", "back"])
+    front, back = (SyncedDoor(tmp_path, name, site) for name in ("front", "back"))
+    everywhere = "--all", "--site", site.folder, "--wait", 2
+    with front.running():
+        result = host("command", "lockdown", *everywhere)
+        assert (result.status, outcomes(result)) == (1, {"front": None, "back": "no_answer"})
+        with back.running():
+            eventually(lambda: back.door.lockdown)
+            assert front.card(1) == back.card(1) == "lockdown"
+        result = host("command", "end-lockdown", *everywhere)
+        assert (result.status, front.card(1), site.lockdown()) == (1, "granted", None)
+    with back.running():
+        eventually(lambda: not back.door.lockdown)
+        assert back.card(1) == "granted"
+
+
+def test_a_lockdown_from_another_copy_of_the_site_is_ended_too(host, broker, tmp_path):
+    site = site_with_doors(tmp_path / "site", broker.port, ["front"])
+    other = shutil.copytree(site.folder, tmp_path / "other")
+    with SyncedDoor(tmp_path, "front", site).running() as front:
+        assert host("command", "lockdown", "--all", "--site", other).status == 0
+        assert host("command", "end-lockdown", "--all", "--site", site.folder).status == 0
+        assert (site.lockdown(), front.door.roster.lockdown) == (None, None)

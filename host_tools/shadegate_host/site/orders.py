@@ -49,7 +49,9 @@ class Order:
                 self._publish(broker, door)
                 continue
             self._awaited.remove(door)
-            yield Outcome(door, reply.ok, reply.reason, reply.detail)
+            is_too_old = reply.reason == "malformed" and self._action == "hold_open"
+            detail = "its release cannot hold open; deploy it again" if is_too_old else reply.detail
+            yield Outcome(door, reply.ok, reply.reason, detail)
             if not self._awaited:
                 return
         for door in sorted(self._awaited):
