@@ -124,12 +124,12 @@ def _ods_cells(
                 name, row = element.get(f"{_TABLE}name", ""), 0
         elif element.tag == f"{_TABLE}table-row":
             rows = range(row, row + int(element.get(f"{_TABLE}number-rows-repeated", 1)))
-            column = 0
-            for cell in element if name in sheets else ():
+            column, lines = 0, sheets.get(name, [])[row : rows.stop]  # repeats may go far beyond
+            for cell in element if lines else ():
                 width = int(cell.get(f"{_TABLE}number-columns-repeated", 1))
                 if _ODS_TELLING.intersection(cell.keys()):
-                    for place in range(column, column + width):
-                        yield from ((name, each, place, cell) for each in rows)
+                    for place in range(column, min(column + width, len(lines[0]))):
+                        yield from ((name, each, place, cell) for each in rows[: len(lines)])
                 column += width
             row = rows.stop
             element.clear()
