@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
 import psutil
 import tomlkit
 from pydantic import BaseModel
 
 from benchmarks.lean_pi import draw_frames
+from benchmarks.search import made_up_faces
 from shadegate.access.roster import Person, Roster, new_pseudonym, pack_template
 from shadegate.commands.run import ONE_THREAD
 from shadegate.identity.entry import embedder_entry
@@ -39,7 +39,7 @@ _Payload = TypeVar("_Payload", bound=BaseModel)
 
 def crowd(count: int) -> list[Person]:
     """Each has a card, and a random template that is far from every other."""
-    faces = np.random.default_rng(0).normal(0, 0.08, (count, 128))
+    faces = made_up_faces(count)
     return [
         Person(
             id=f"p{number}",

@@ -1,11 +1,17 @@
 import os
+import shutil
+import signal
 import sqlite3
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
+from shadegate.link.sealing import SecretKey
 from shadegate.liveness.model_folder import deployable_files
+from shadegate_host.site import backup
 from shadegate_host.site.backup import CHUNK_BYTES, MAGIC, SALT_BYTES, SEALED_CHUNK_BYTES
+from shadegate_host.site.service import Site
 from support.host import make_site
 from support.site_models import site_model
 
@@ -64,3 +70,38 @@ def test_nothing_is_overwritten_and_nothing_is_half_restored(run, tmp_path):
     os.truncate(tmp_path / "backup", len(MAGIC) + SALT_BYTES + SEALED_CHUNK_BYTES)
     assert run("restore", "new").status == 2
     assert {path.name for path in tmp_path.iterdir()} == {"site", "backup", "secret"}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize(
+    ("command", "site", "step"),
+    [
+        ("backup", "site", "shutil.copyfileobj"),
+        ("backup", "site", "os.fsync"),
+        ("restore", "new", "pathlib.Path.rename"),
+    ],
+)
+def test_a_signal_leaves_nothing_behind(run, tmp_path, monkeypatch, stop, command, site, step):
+    monkeypatch.setattr(backup, "_key", lambda *_: SecretKey(bytes(32)))  # scrypt is slow
+    (tmp_path / "secret").touch()
+    if command == "restore":
+        run("backup", "site")
+    before = set(tmp_path.rglob("*"))
+    with mock.patch(step, lambda *_: signal.raise_signal(stop)):
+        assert run(command, site).status == 130
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_a_backup_that_is_killed_outright_leaves_no_plain_copy(run, tmp_path):
+    before, seen = set(tmp_path.rglob("*")) | {tmp_path / "secret"}, []
+    copy = shutil.copyfileobj
+
+    def looking(*streams):
+        seen.append(set(tmp_path.rglob("*")) - before)
+        copy(*streams)
+
+    with mock.patch("shutil.copyfileobj", looking):
+        assert run("backup", "site").status == 0
+    assert seen and not any(seen)
+    assert run("restore", "new").status == 0
+    assert Site(tmp_path / "new").roster() == Site(tmp_path / "site").roster()

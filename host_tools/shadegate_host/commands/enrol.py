@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import gc
 import logging
 import shutil
 import sys
@@ -64,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.most_leavers is not None and not arguments.whole_staff:
         raise ShadegateError("--most-leavers needs --whole-staff")
     path, is_new = arguments.table, not (arguments.site / SETTINGS_NAME).exists()
-    with _site_so_far(arguments.site, is_new) as site:
+    with _rarer_collections(), _site_so_far(arguments.site, is_new) as site:
         how = conventions_of(site, arguments.dates)
         table = read_table(path, how, arguments.encoding, arguments.sheet)
         for note in table.notes:
@@ -79,8 +80,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
         if not arguments.dry_run and any(each.samples for each in requests):
             _tell_of_missing_templates(site)
-    show_changes(report.changes)
-    _show_rows(report.results)
+        show_changes(report.changes)
+        _show_rows(report.results)
     for note in report.notes:
         log.warning("%s", plain(note))
     counts = Counter(result.outcome for result in report.results)
@@ -90,6 +91,17 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         log.info("%s; NO DOOR HAS THIS until `shadegate-host sync` takes it there", tally)
     return EXIT_SOME_REFUSED if counts["refused"] else 0
+
+
+@contextmanager
+def _rarer_collections() -> Iterator[None]:
+    """Every row is needed to the end. Searching them for garbage took a third of a large import."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from pathlib import Path
 from shadegate.errors import ShadegateError
 from shadegate_host.commands.options import add_site_argument
 from shadegate_host.commands.passphrase import add_passphrase_argument, read_passphrase
+from shadegate_host.commands.signals import stops_as_interrupts
 from shadegate_host.site.backup import restore_backup
 from shadegate_host.site.service import Site
 
@@ -23,8 +24,10 @@ def run(arguments: argparse.Namespace) -> int:
     folder = arguments.site.resolve()
     if folder.is_file() or any(folder.glob("*")):
         raise ShadegateError(f"{folder} is not empty, and is left alone; name a new folder")
+    passphrase = read_passphrase(arguments.passphrase_file, is_new=False)
     try:
-        restore_backup(arguments.file, folder, read_passphrase(arguments.passphrase_file, False))
+        with stops_as_interrupts():
+            restore_backup(arguments.file, folder, passphrase)
     except OSError as error:
         raise ShadegateError(f"nothing was restored ({error}); check the paths") from error
     head = Site(folder).head()

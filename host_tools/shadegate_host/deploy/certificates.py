@@ -68,6 +68,10 @@ class Holder(NamedTuple):
         except ValueError as error:
             raise ShadegateError(f"{self.cert_file} is damaged; delete it and run again") from error
 
+    def remove(self) -> None:
+        self.key_file.unlink(missing_ok=True)
+        self.cert_file.unlink(missing_ok=True)
+
     def make_key(self) -> None:
         pem = ec.generate_private_key(ec.SECP256R1()).private_bytes(
             serialization.Encoding.PEM,

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Mapping
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from shadegate.link.messages import TopicName, Topics
 from shadegate.link.sealing import ALL_DOORS
 from shadegate.link.settings import MqttSettings
 from shadegate.strict import Strict, load_toml
 from shadegate_host.deploy.certificates import Holder
-from shadegate_host.site.inventory import Tables
-from shadegate_host.site.service import Site
+from shadegate_host.site.broker import SAVE_AFTER_CHANGES
+from shadegate_host.site.inventory import SshTarget, Tables
+from shadegate_host.site.service import BROKER_PLAN, Site
 
 STAFF = ("operator", "home-assistant", "reader")
 
@@ -25,6 +26,9 @@ allow_anonymous false
 acl_file {folder}/acl
 # The roster is a retained message, which must outlast a restart.
 persistence true
+# And a power cut. `sync` makes this many changes after each roster, which has it saved at once.
+autosave_on_changes true
+autosave_interval {changes}
 # After an outage, all doors resend their journals at once.
 max_queued_messages 100000
 # Or a decision waits up to 40 ms behind the state that goes before it.
@@ -53,6 +57,14 @@ class BrokerPlan(Strict):
     staff_port: int = Field(default=8884, ge=1, le=65535)
     listen: str | None = Field(default=None, pattern=_ADDRESS)
     folder: str = Field(default="/etc/mosquitto/shadegate", pattern=r"^/[\w./-]+$")
+    ssh: str | None = None  # the way to its computer, as USER@HOST
+
+    @field_validator("ssh")
+    @classmethod
+    def _is_a_target(cls, text: str | None) -> str | None:
+        if text is not None:
+            SshTarget.parse(text)
+        return text
 
     @model_validator(mode="after")
     def _ports_differ(self) -> Self:
@@ -66,7 +78,7 @@ class SiteTls:
 
     def __init__(self, site: Site) -> None:
         self._site, self._folder = site, site.folder / "tls"
-        self.plan_file = self._folder / "broker.toml"
+        self.plan_file = site.folder / BROKER_PLAN
         self.authority = Holder(self._folder / "ca")  # of the broker and the staff
         self.door_authority = Holder(self._folder / "door-ca")
         self.broker = Holder(self._folder / "broker")
@@ -112,6 +124,7 @@ def _configuration(tls: SiteTls, plan: BrokerPlan) -> str:
 
     return _CONFIGURATION.format(
         folder=plan.folder,
+        changes=SAVE_AFTER_CHANGES,
         doors=listener(plan.door_port, tls.door_authority),
         staff=listener(plan.staff_port, tls.authority),
     )
@@ -133,8 +146,16 @@ def _staff_rights(mqtt: MqttSettings) -> dict[str, list[str]]:
     listening = [f"read {any_door[leaf]}" for leaf in _EVENTS]
     commanding = [*listening, f"write {any_door['command']}"]
     collecting = [f"read {any_door[leaf]}" for leaf in _FOR_THE_OPERATOR]
+    # To clear what a retired door leaves behind.
+    retiring = [f"write {any_door['availability']}", f"write {any_door['state']}"]
+    retiring.append(f"write {mqtt.home_assistant_prefix}/device/+/config")
     return {
-        "operator": [*commanding, *collecting, f"readwrite {mqtt.prefix}/{ALL_DOORS}/roster"],
+        "operator": [
+            *commanding,
+            *collecting,
+            *retiring,
+            f"readwrite {mqtt.prefix}/{ALL_DOORS}/roster",
+        ],
         "home-assistant": [*commanding, f"readwrite {mqtt.home_assistant_prefix}/#"],
         "reader": listening,
     }

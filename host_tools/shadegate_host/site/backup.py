@@ -2,11 +2,12 @@
 
 import os
 import secrets
+import shutil
 import sqlite3
 import tempfile
 import unicodedata
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from fnmatch import fnmatch
 from itertools import count
 from pathlib import Path
@@ -17,6 +18,7 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from shadegate.errors import ShadegateError
 from shadegate.link.sealing import KEY_BYTES, NONCE_BYTES, SecretKey
+from shadegate_host.site.database import BUSY_S
 from shadegate_host.site.service import Site
 
 MAGIC = b"shadegate-backup-1\n"
@@ -26,40 +28,55 @@ _PASSING = ".staged-*", "*.sqlite3-wal", "*.sqlite3-shm", "*.sqlite3-journal"
 
 
 def write_backup(site: Site, path: Path, passphrase: str) -> None:
+    """No plain copy gets a name on any disk, and the backup gets its own only when it is whole."""
     salt = secrets.token_bytes(SALT_BYTES)
     key = _key(passphrase, salt)
-    # The plain copy stays inside the site's folder, and never touches the backup's medium.
-    with tempfile.TemporaryDirectory(dir=site.folder, prefix=".staged-backup-") as scratch:
-        packed = Path(scratch, "site.zip")
-        with ZipFile(packed, "w", strict_timestamps=False) as archive:
-            for file in _files(site.folder):
-                archive.write(_steady(file, Path(scratch)), file.relative_to(site.folder))
-        with packed.open("rb") as source, path.open("xb") as out:
-            try:
-                path.chmod(0o600)
+    with tempfile.TemporaryFile(dir=site.folder) as packed:
+        with ZipFile(packed, "w") as archive:
+            for file in sorted(_files(site.folder), key=_turn):
+                name = file.relative_to(site.folder).as_posix()
+                with _steady(file) as source, archive.open(name, "w", force_zip64=True) as member:
+                    shutil.copyfileobj(source, member, CHUNK_BYTES)
+        packed.seek(0)
+        staged = path.with_name(f".staged-{secrets.token_hex(4)}")
+        try:
+            with staged.open("xb") as out:
+                staged.chmod(0o600)
                 out.write(MAGIC + salt)
-                for purpose, chunk in _chunks(source, CHUNK_BYTES):
+                for purpose, chunk in _chunks(packed, CHUNK_BYTES):
                     out.write(key.seal(purpose, chunk))
                 out.flush()
                 os.fsync(out.fileno())
-            except BaseException:
-                path.unlink()
-                raise
+            staged.rename(path)
+        finally:
+            staged.unlink(missing_ok=True)
 
 
 def restore_backup(path: Path, folder: Path, passphrase: str) -> None:
     """The folder appears whole or not at all."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".staged-") as scratch:
-        packed, unpacked = Path(scratch, "site.zip"), Path(scratch, "site")
-        with path.open("rb") as source, packed.open("wb") as out:
-            out.writelines(_decrypted(source, path, passphrase))
-        unpacked.mkdir(mode=0o700)
-        with ZipFile(packed) as archive:
-            archive.extractall(unpacked)
-        for each in unpacked.rglob("*"):
+    staged = folder.with_name(f".staged-{folder.name}")
+    shutil.rmtree(staged, ignore_errors=True)  # as a power cut would leave it
+    try:
+        with path.open("rb") as source, tempfile.TemporaryFile(dir=folder.parent) as packed:
+            packed.writelines(_decrypted(source, path, passphrase))
+            staged.mkdir(mode=0o700)
+            with ZipFile(packed) as archive:
+                archive.extractall(staged, sorted(archive.namelist(), key=_is_a_key))
+        for each in staged.rglob("*"):
             each.chmod(0o700 if each.is_dir() else 0o600)
-        unpacked.rename(folder)
+        staged.rename(folder)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+def _is_a_key(name: str) -> bool:
+    return name.endswith(".key")
+
+
+def _turn(file: Path) -> int:
+    """The archive must be no older than its digests, and rules.toml no older than the records."""
+    return {".digests": 0, ".sqlite3": 1}.get(file.suffix, 2)
 
 
 def _decrypted(source: IO[bytes], path: Path, passphrase: str) -> Iterator[bytes]:
@@ -92,14 +109,22 @@ def _files(folder: Path) -> Iterator[Path]:
             yield from _files(path)
 
 
-def _steady(file: Path, scratch: Path) -> Path:
-    """The audit archive may be in use, and only SQLite can copy it then."""
+@contextmanager
+def _steady(file: Path) -> Iterator[IO[bytes]]:
+    """A database may be in use, and only SQLite can copy it then."""
     if file.suffix != ".sqlite3":
-        return file
-    (copy := scratch / "copy.sqlite3").touch(0o600)
-    with closing(sqlite3.connect(file)) as source, closing(sqlite3.connect(copy)) as target:
-        source.backup(target)
-    return copy
+        with file.open("rb") as content:
+            yield content
+        return
+    with ExitStack() as stack:
+        # The copy loses its name while it is still empty.
+        with tempfile.NamedTemporaryFile(dir=file.parent, prefix=".staged-") as named:
+            copy = stack.enter_context(Path(named.name).open("rb"))
+            target = stack.enter_context(closing(sqlite3.connect(named.name)))
+            target.execute("PRAGMA journal_mode = OFF")
+        with closing(sqlite3.connect(file, BUSY_S)) as source:
+            source.backup(target)
+        yield copy
 
 
 def _key(passphrase: str, salt: bytes) -> SecretKey:

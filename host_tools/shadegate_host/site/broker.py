@@ -101,21 +101,38 @@ class Broker:
         self, door: str, leaf: TopicName, payload: str | bytes, retain: bool = False
     ) -> None:
         """Returns once the broker has it. An ACL may still drop it: only a reply is proof."""
-        topic = Topics(self._settings.prefix, door)[leaf]
+        self._publish(Topics(self._settings.prefix, door)[leaf], payload, retain)
+
+    def _publish(self, topic: str, payload: str | bytes, retain: bool) -> None:
         receipt = self._client.publish(topic, payload, qos=1, retain=retain)
         self._await(lambda: receipt.rc == 0 and receipt.is_published())
 
-    def provoke_save(self) -> None:
-        """Has a broker that `certificates` configured write its retained messages to disk.
+    def retained(self, *wanted: tuple[TopicName, str]) -> list[Message]:
+        """Subscribes to these topics of these doors, and returns what the broker has kept there."""
+        for leaf, door in wanted:
+            self.subscribe(leaf, door=door)
+        # While a large roster fills the socket, Mosquitto keeps other retained messages back until
+        # the next subscription. So only its answer to a second one comes after them all.
+        for _ in range(2):
+            self.subscribe("roster_copy")
+        return list(self.messages(0))
 
-        It saves after so many changes, and a subscription counts as one.
+    def forget(self, door: str) -> None:
+        """Clears what the broker retains of a door, and so its device in Home Assistant."""
+        for leaf in "availability", "state":
+            self.publish(door, leaf, b"", retain=True)
+        device = Topics(self._settings.prefix, door).device_id
+        self._publish(f"{self._settings.home_assistant_prefix}/device/{device}/config", b"", True)
+
+    def provoke_save(self) -> None:
+        """Has a Mosquitto that `certificates` configured write its retained messages to disk.
+
+        It saves after so many changes, and counts each request to unsubscribe as one.
         """
-        topics = [f"{self._settings.prefix}/{n}.save/state" for n in range(SAVE_AFTER_CHANGES)]
-        # The save is over by the time that the second request is answered.
-        for wanted in (topics, topics[:1]):
-            self._client.subscribe([(topic, 0) for topic in wanted])
-            self._await(lambda: bool(self._answers))
-            self._answers.popleft()
+        for _ in range(SAVE_AFTER_CHANGES):
+            self._client.unsubscribe(f"{self._settings.prefix}/nothing")
+        for _ in range(2):  # the save is over by the time that the second is answered
+            self.subscribe("roster_copy")
 
     def messages(self, duration_s: float) -> Iterator[Message]:
         """Those not yet taken, then whatever comes in that time. Leaving early loses none."""

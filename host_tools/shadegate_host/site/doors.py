@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from shadegate.errors import ShadegateError
 from shadegate.link.messages import State
-from shadegate_host.site.broker import Broker
+from shadegate_host.site.broker import Broker, Message
 from shadegate_host.site.inventory import load_inventory
 from shadegate_host.site.service import Site
 
@@ -29,6 +29,12 @@ class Presence:
     online: bool = False
     state: State | None = None
 
+    def hear(self, message: Message) -> None:
+        if message.leaf == "availability":
+            self.online = message.payload == b"online"
+        elif message.leaf == "state":
+            self.state = parse(State, message.payload) or self.state
+
     @property
     def may_admit(self) -> bool:
         """As far as the broker can tell."""
@@ -44,10 +50,8 @@ def roll_call(broker: Broker) -> dict[str, Presence]:
         for message in broker.messages(left_s):
             if message.retained:
                 end_s = time.monotonic() + QUIET_S
-            if message.leaf == "availability" and message.payload:
-                doors.setdefault(message.door, Presence()).online = message.payload == b"online"
-            elif message.leaf == "state" and (state := parse(State, message.payload)):
-                doors.setdefault(message.door, Presence()).state = state
+            if message.leaf in ("availability", "state") and message.payload:
+                doors.setdefault(message.door, Presence()).hear(message)
     return dict(sorted(doors.items()))
 
 

@@ -73,15 +73,14 @@ class Editor(Records):
         change = FieldChange("lockdown", self.state.lockdown, lockdown, lockdown is None)
         self._set_entries((change,), lockdown=lockdown)
 
-    def keep_erasure_seed(self, seed: bytes) -> None:
-        self._set_state(erasure_seed=seed.hex())
+    def retire_key(self, public_key: str, erasure_seed: bytes) -> None:
+        former_keys = (*self.state.former_keys, public_key)
+        self._set_state(former_keys=former_keys, erasure_seed=erasure_seed.hex())
 
-    def set_retired(self, door: str, retired: bool) -> None:
-        if retired:
-            self._connection.execute("REPLACE INTO retired_doors VALUES (?)", [door])
-            self.note(Change("door_retired", fields=(FieldChange("door", door, None, False),)))
-        else:
-            self._connection.execute("DELETE FROM retired_doors WHERE name = ?", [door])
+    def retire_door(self, door: str, generations: int) -> None:
+        spent = self.retired_doors().get(door, 0) + generations
+        self._connection.execute("REPLACE INTO retired_doors VALUES (?, ?)", (door, spent))
+        self.note(Change("door_retired", fields=(FieldChange("door", door, None, False),)))
 
     def remember_photo_files(self, stamps: Mapping[str, Mapping[str, str]]) -> None:
         """By person, and in place of those that they had."""
@@ -138,7 +137,8 @@ class Editor(Records):
         before, after = update.before, update.after
         if not before:
             return after.replaced(created=self._revision)
-        differing = [field for field, value in after if value != getattr(before, field)]
+        old = vars(before)
+        differing = [field for field, value in vars(after).items() if value != old[field]]
         stamps = dict.fromkeys((*differing, *update.asked), self._revision)
         return after.replaced(changed=before.changed | stamps)
 

@@ -63,13 +63,13 @@ def gains_first(changes: list[Change]) -> list[Change]:
 
 def _shown(field: str, value: Any) -> Any:
     if field == "cards":
-        return [_masked(card) for card in value]
+        return [masked_card(card) for card in value]
     if field == "faces":
         return [f"{'live' if x.is_live else 'photo'} {x.origin[-6:]} ({x.model})" for x in value]
     return value if isinstance(value, str) else to_jsonable_python(value)
 
 
-def _masked(card: str) -> str:
+def masked_card(card: str) -> str:
     """Enough to tell someone's cards apart, and never most of a number."""
     shown = min(CARD_DIGITS_SHOWN, len(card) // 2)
     return f"...{card[len(card) - shown :]}"

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta, tzinfo
-from typing import Any, NamedTuple, Self
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, Strict
 
-from shadegate.access.roster import Instant, Person
+from shadegate.access.roster import Person
 from shadegate.access.terms import Method
 
 LIVE = "live"  # how the origin of a face that a door took begins
@@ -16,6 +17,8 @@ PENDING = "pending"  # among the imported cells: the fields that a refused row h
 
 RIGHTS = "cards", "entry", "groups", "schedule", "valid_from", "valid_until"
 SHOWN = "name", "revoked", *RIGHTS, "consent", "faces"
+
+_Limit = Annotated[date, Strict()] | Annotated[AwareDatetime, Strict()] | None
 
 
 class Face(NamedTuple):
@@ -38,8 +41,8 @@ class PersonRecord(BaseModel):
     cards: tuple[str, ...] = Field(default=(), repr=False)
     entry: tuple[Method, ...] = ("face", "card_and_face")
     revoked: bool = False
-    valid_from: Instant | date | None = None
-    valid_until: Instant | date | None = None
+    valid_from: _Limit = None
+    valid_until: _Limit = None
     schedule: str | None = None
     groups: tuple[str, ...] = ()
     faces: tuple[Face, ...] = ()
@@ -102,9 +105,7 @@ def stricter(field: str, held: Any, offered: Any, zone: tzinfo) -> Any:
         case "faces":
             origins = {face.origin for face in held}
             return tuple(face for face in offered if face.origin in origins)
-        case "revoked":
-            return held or offered
-        case "schedule":
+        case "revoked" | "schedule":
             return held or offered
         case "valid_from":
             return max(offered, held, key=lambda start: start_s(start, zone))
@@ -117,11 +118,15 @@ def gives_access(field: str, before: Any, after: Any, zone: tzinfo) -> bool:
     return bool(stricter(field, before, after, zone) != after)
 
 
+@lru_cache(maxsize=4096)  # a table repeats its dates
+def _midnight_s(day: date, zone: tzinfo) -> float:
+    return datetime.combine(day, time(), zone).timestamp()
+
+
 def start_s(start: date | None, zone: tzinfo) -> float:
     if start is None:
         return float("-inf")
-    moment = start if isinstance(start, datetime) else datetime.combine(start, time(), zone)
-    return moment.timestamp()
+    return start.timestamp() if isinstance(start, datetime) else _midnight_s(start, zone)
 
 
 def end_s(end: date | None, zone: tzinfo) -> float:

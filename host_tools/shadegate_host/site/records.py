@@ -66,8 +66,9 @@ class Records:
     def erased(self) -> dict[str, str]:
         return dict(self._connection.execute("SELECT mark, revision FROM erased"))
 
-    def retired_doors(self) -> set[str]:
-        return set(self._column("SELECT name FROM retired_doors"))
+    def retired_doors(self) -> dict[str, int]:
+        """How many generations of its key each name has used up."""
+        return dict(self._connection.execute("SELECT name, generations FROM retired_doors"))
 
     def everyone(self) -> list[PersonRecord]:
         """In the order of their enrolment."""
@@ -81,6 +82,10 @@ class Records:
 
     def with_ids_like(self, ids: Iterable[str]) -> list[PersonRecord]:
         return self._people(f"WHERE loose_id {_AMONG}", json.dumps([*map(loose_id, ids)]))
+
+    def with_faces_but_none_for(self, model_id: str) -> list[PersonRecord]:
+        lacking = "SELECT person FROM templates GROUP BY person HAVING NOT max(model = ?)"
+        return self._people(f"WHERE id IN ({lacking}) ORDER BY rowid", model_id)
 
     def holders_of(self, cards: Iterable[str]) -> dict[str, str]:
         query = f"SELECT card, person FROM cards WHERE card {_AMONG}"
@@ -156,6 +161,13 @@ class Records:
     def photo_files(self) -> dict[str, str]:
         """The digests of the files that imports have read, by their stamps."""
         return dict(self._connection.execute("SELECT stamp, origin FROM photo_files"))
+
+    def enrolled_files(self, model_id: str) -> dict[tuple[str, str], str]:
+        """By person and stamp, the digests of those that this model has a template of."""
+        query = (
+            "SELECT person, stamp, origin FROM photo_files NATURAL JOIN templates WHERE model = ?"
+        )
+        return {row[:2]: row[2] for row in self._connection.execute(query, [model_id])}
 
     def history(self, person_id: str | None, offset: int, limit: int) -> Page[Entry]:
         where, values = ("", []) if person_id is None else ("WHERE person = ?", [person_id])

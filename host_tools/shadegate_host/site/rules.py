@@ -83,6 +83,12 @@ def _rules_in(text: str) -> Rules:
     return Rules.model_validate_json(json.dumps(tomllib.loads(text), default=str))
 
 
+def without_door(rules: Rules, door: str) -> Rules:
+    groups = {name: tuple(x for x in own if x != door) for name, own in rules.groups.items()}
+    unlocked = {name: when for name, when in rules.unlocked.items() if name != door}
+    return rules.model_copy(update={"groups": groups, "unlocked": unlocked})
+
+
 def rule_entries(rules: Rules) -> dict[str, Any]:
     """Such as `groups.staff` and `holidays`, each with its value as JSON."""
     entries: dict[str, Any] = {}

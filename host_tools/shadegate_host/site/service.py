@@ -21,18 +21,25 @@ from shadegate.strict import Strict, load_toml
 from shadegate_host.site.catch_up import CatchUp
 from shadegate_host.site.database import DATABASE_NAME, FORMAT, transaction
 from shadegate_host.site.editor import Editor, Update
-from shadegate_host.site.history import Actor, Change, Entry, FieldChange
+from shadegate_host.site.history import Actor, Change, Entry
 from shadegate_host.site.inventory import INVENTORY_NAME, load_inventory, remove_door, set_in_file
 from shadegate_host.site.keys import KEY_NAME, SiteKey, erasure_mark
 from shadegate_host.site.lookup import NotFoundError
 from shadegate_host.site.person import PersonRecord
 from shadegate_host.site.records import Head, Page, Records, Standing
-from shadegate_host.site.rules import RULES_NAME, checked_rules, read_rules_file, write_rules_file
+from shadegate_host.site.rules import (
+    RULES_NAME,
+    checked_rules,
+    read_rules_file,
+    without_door,
+    write_rules_file,
+)
 from shadegate_host.site.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
 SETTINGS_NAME = "site.toml"
+BROKER_PLAN = "tls/broker.toml"  # there if `certificates` has set the broker up
 FIRST_ROSTER_NAME = "roster.json"
 NO_LIMIT = -1  # as SQLite has it
 
@@ -172,13 +179,8 @@ class Site:
     def without_template(self, model_id: str) -> list[PersonRecord]:
         """Those who may enter with a face, and whom a door with this embedder would not know."""
         with self.reading() as records:
-            people, now = records.everyone(), records.now
-        return [
-            person
-            for person in people
-            if person.faces and all(face.model != model_id for face in person.faces)
-            if person.entry != ("card",) and not (person.revoked or person.has_ended(now))
-        ]
+            people, now = records.with_faces_but_none_for(model_id), records.now
+        return [x for x in people if x.entry != ("card",) and not (x.revoked or x.has_ended(now))]
 
     # Changing people. Enrolment is in the package of that name, since it needs the models.
 
@@ -255,15 +257,22 @@ class Site:
         return list(load_inventory(self.folder).doors)
 
     def retired_doors(self) -> set[str]:
-        with self.reading() as records:
-            retired = records.retired_doors()
+        retired = set(self._spent_generations())
         return retired and retired.difference(self.doors())
 
     def retire_door(self, name: str, actor: Actor) -> None:
         """It gets no further roster. It need not be listed, since it may be removed by hand."""
         with self.editing(actor) as editor:
-            editor.set_retired(name, True)
+            door = load_inventory(self.folder).doors.get(name)
+            editor.retire_door(name, door.key_generation if door else 1)
+            if rules := self._rules_on_file():
+                editor.set_rules(without_door(rules, name))
             remove_door(self.folder, name)
+
+    def _spent_generations(self) -> dict[str, int]:
+        """So that a door which takes a retired one's name does not get its key."""
+        with self.reading() as records:
+            return records.retired_doors()
 
     def key(self) -> SiteKey:
         return SiteKey.read(self.key_file)
@@ -272,7 +281,7 @@ class Site:
         return self.key().signing_key
 
     def door_key(self, door: str, generation: int = 1) -> SecretKey:
-        return self.key().door_key(door, generation)
+        return self.key().door_key(door, generation + self._spent_generations().get(door, 0))
 
     def door_keys(self, wanted: Collection[str] = ()) -> dict[str, SecretKey]:
         """Of every door in the inventory, which must list some, and all those `wanted`."""
@@ -283,19 +292,25 @@ class Site:
             raise NotFoundError(
                 f"{self.folder / INVENTORY_NAME} lists no {unlisted[0]}; add it there, or deploy it"
             )
-        key = self.key()
-        return {name: key.door_key(name, door.key_generation) for name, door in doors.items()}
+        key, spent = self.key(), self._spent_generations()
+        return {
+            name: key.door_key(name, door.key_generation + spent.get(name, 0))
+            for name, door in doors.items()
+        }
 
     def erasure_seed(self, records: Records) -> bytes:
         kept = records.state.erasure_seed
         return bytes.fromhex(kept) if kept else self.key().seed
 
+    def former_keys(self) -> tuple[str, ...]:
+        with self.reading() as records:
+            return records.state.former_keys
+
     def replace_key(self, actor: Actor) -> None:
         """Every door is behind until it has the new key and a roster signed with it."""
         with self.editing(actor) as editor:
             if self.key_file.exists():
-                editor.keep_erasure_seed(self.erasure_seed(editor))
-            editor.note(Change("keys", fields=(FieldChange("site", "old", "new", False),)))
+                editor.retire_key(public_key_text(self.signing_key()), self.erasure_seed(editor))
             editor.revise()
         self._make_key()
 

@@ -29,6 +29,7 @@ class SiteState(BaseModel, frozen=True, extra="forbid"):
     issued: AwareDatetime | None = None
     # The seed of the site's first key, once that is replaced: erasure marks were made with it.
     erasure_seed: str | None = Field(default=None, repr=False)
+    former_keys: tuple[str, ...] = ()  # the public halves, by which `deploy` knows the site's doors
 
 
 class Snapshot(BaseModel, frozen=True, extra="forbid"):

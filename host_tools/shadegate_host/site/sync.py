@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 from shadegate.access.format_1 import EMBEDDER, narrowed_person
 from shadegate.link.commands import new_command
-from shadegate.link.messages import State
 from shadegate.link.sealing import ALL_DOORS, RosterRefusedError, SealedRoster
 from shadegate_host.site.broker import Broker, Message
-from shadegate_host.site.doors import Presence, parse
+from shadegate_host.site.doors import Presence
 from shadegate_host.site.history import Actor, Change
 from shadegate_host.site.migration import FIRST_SITE_READER, migrated
-from shadegate_host.site.service import Site
+from shadegate_host.site.service import BROKER_PLAN, Site
 from shadegate_host.site.snapshot import SITE_READER, opened_snapshot
 
 log = logging.getLogger(__name__)
@@ -70,7 +69,8 @@ class _Sync:
         self._listen()
         self._settle()
         self._hear_until(self._is_done, wait_s)
-        if not all(map(self._has_applied, self._door_keys)):
+        is_awaited = not all(map(self._has_applied, self._door_keys))
+        if is_awaited and (self._site.folder / BROKER_PLAN).exists():
             self._broker.provoke_save()
         return SyncReport(self._results(), self._taken_in, self._conflicts)
 
@@ -80,13 +80,9 @@ class _Sync:
             self._expires = bool(records.rules.max_age_hours)
 
     def _listen(self) -> None:
-        self._broker.subscribe("roster", door=ALL_DOORS)
-        self._broker.subscribe("availability", "state")
-        # While a large roster fills the socket, Mosquitto keeps other retained messages back until
-        # the next subscription. So only its answer to a second one comes after them all.
-        for _ in range(2):
-            self._broker.subscribe("roster_copy")
-        for message in self._broker.messages(0):
+        for message in self._broker.retained(
+            ("roster", ALL_DOORS), ("availability", "+"), ("state", "+")
+        ):
             self._hear(message)
 
     def _settle(self) -> None:
@@ -110,10 +106,8 @@ class _Sync:
 
     def _hear(self, message: Message) -> None:
         door, topic, payload, _ = message
-        if topic == "availability" and payload:
-            self._doors[door].online = payload == b"online"
-        elif topic == "state" and (state := parse(State, payload)):
-            self._doors[door].state = state
+        if topic in ("availability", "state") and payload:
+            self._doors[door].hear(message)
         elif topic in ("roster", "roster_copy") and payload:
             try:
                 sealed = SealedRoster.verified(payload, self._key.signing_key.public_key())

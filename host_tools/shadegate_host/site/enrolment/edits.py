@@ -25,7 +25,7 @@ from shadegate_host.site.enrolment.checks import (
     require_way_in,
     withdrawal,
 )
-from shadegate_host.site.enrolment.photos import PhotoJob, add_samples
+from shadegate_host.site.enrolment.photos import PhotoJob, add_samples, find_files
 from shadegate_host.site.enrolment.request import (
     EnrolmentRequest,
     Proposal,
@@ -47,7 +47,8 @@ def samples_named_in(row: Row, folder: Path) -> list[Sample]:
     """Of the files in its photo cell. Every one must be usable."""
     request = EnrolmentRequest(row)
     if row.values.get("photo"):
-        add_samples([PhotoJob(request, lambda _face: True)], folder, {})
+        find_files([request], folder)
+        add_samples([PhotoJob(request, lambda _face: True)], {})
     if problem := request.photo_error or next(iter(request.notes), None):
         raise ShadegateError(f"nothing was changed: {problem}")
     return request.samples
@@ -93,6 +94,7 @@ def edit_person(
     *,
     replace_face: bool = False,
     further_card: str | None = None,
+    cancelled_card: str | None = None,
     dry_run: bool = False,
 ) -> RowResult:
     """With `replace_face`, the samples replace every face of theirs, under every model."""
@@ -100,8 +102,9 @@ def edit_person(
         raise ShadegateError("nothing was changed: to replace a face, give a photo")
     with site.editing(actor, dry_run) as editor:
         before = editor.find(person)
-        if further_card:
-            cards = tuple(dict.fromkeys((*before.cards, further_card)))
+        if further_card or cancelled_card:
+            named = dict.fromkeys((*before.cards, further_card))
+            cards = tuple(card for card in named if card and card != cancelled_card)
             row = Row(row.numbers, row.values | {"cards": cards}, row.errors)
         proposal = Proposal(EnrolmentRequest(row, [*samples]), before, before)
         return _apply(proposal, site, editor, replace_face)

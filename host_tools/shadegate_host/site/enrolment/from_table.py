@@ -4,6 +4,7 @@ So whatever was taken away by hand stays away, however often the same table is i
 """
 
 from datetime import date
+from functools import partial
 from typing import Any
 
 from shadegate_host.photos.refusal import RefusedError
@@ -60,7 +61,7 @@ def propose(request: EnrolmentRequest, before: PersonRecord | None, records: Rec
     if (imported := _with_cells(proposal.after, cells)) != person.imported:
         proposal.after = proposal.after.replaced(imported=imported)
     if before and cells:
-        proposal.if_refused = _losses(before, values, cells, records)
+        proposal.if_refused = partial(_losses, before, values, cells, records)
     if before:
         proposal.notes += _withheld(proposal.after, row, records)
     return proposal
@@ -138,7 +139,7 @@ def _require_consent(proposal: Proposal, cells: Cells) -> None:
 def _take_photos(proposal: Proposal) -> Cells:
     """A row's photos replace the earlier photos. Faces that a door took stay."""
     request, person = proposal.request, proposal.after
-    if request.photo_error:
+    if request.photo_error and person.consent:
         raise request.photo_error
     if not (request.samples and person.consent):
         return {}

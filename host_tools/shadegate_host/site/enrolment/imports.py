@@ -24,7 +24,13 @@ from shadegate_host.site.enrolment.from_table import (
     propose,
     wants_template,
 )
-from shadegate_host.site.enrolment.photos import PhotoJob, add_samples
+from shadegate_host.site.enrolment.photos import (
+    PhotoJob,
+    add_enrolled_samples,
+    add_samples,
+    embedder_id,
+    find_files,
+)
 from shadegate_host.site.enrolment.request import EnrolmentRequest, Proposal, RowResult
 from shadegate_host.site.history import Actor, Change, gains_first
 from shadegate_host.site.person import PersonRecord
@@ -52,16 +58,22 @@ def conventions_of(site: Site, dates: DateOrder | None = None) -> Conventions:
 def prepare_import(site: Site, table: Table, photo_folder: Path) -> list[EnrolmentRequest]:
     requests = [EnrolmentRequest(row) for row in table.rows]
     with_photos = [each for each in requests if each.row.values.get("photo") and each.row.id]
+    if not with_photos:
+        return requests
+    find_files(with_photos, photo_folder)
     with site.reading() as records:
-        people = records.with_ids(each.row.id for each in with_photos)
-        digests = records.photo_files()
-        erased = erased_among({each.row.id for each in with_photos} - set(people), site, records)
+        enrolled = records.enrolled_files(model := embedder_id())
+    unsettled = add_enrolled_samples(with_photos, enrolled, model)
+    with site.reading() as records:
+        ids = {each.row.id for each in unsettled}
+        people, digests = records.with_ids(ids), records.photo_files() if ids else {}
+        erased = erased_among(ids - set(people), site, records)
     jobs = []
-    for request in (each for each in with_photos if each.row.id not in erased):
+    for request in (each for each in unsettled if each.row.id not in erased):
         person = people.get(request.row.id)
         if consent_after(person, request.row) and (person or not is_leaver(request.row)):
             jobs.append(PhotoJob(request, partial(wants_template, person)))
-    add_samples(jobs, photo_folder, digests)
+    add_samples(jobs, digests)
     return requests
 
 
@@ -159,13 +171,9 @@ def _save(
     updates = check_cards(proposals, editor)
     updates += _noting_former_cards([update for each in proposals if (update := each.update())])
     editor.save(updates + [Update(x, x.replaced(revoked=True)) for x in leavers])
-    known = editor.photo_files()
+    read = (each for each in proposals if each.request.stamps and not each.refusal)
     editor.remember_photo_files(
-        {
-            each.after.id: each.request.stamps
-            for each in proposals
-            if not each.refusal and any(stamp not in known for stamp in each.request.stamps)
-        }
+        {each.after.id: each.request.stamps for each in read if each.after.faces}
     )
 
 

@@ -6,7 +6,7 @@ import re
 import stat
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -48,18 +48,38 @@ def sample_of(content: bytes, reader: "PortraitReader | None" = None) -> Sample:
     return Sample(_face_of(content), embedding.astype("<f4").tobytes())
 
 
-def add_samples(jobs: Sequence[PhotoJob], folder: Path, digests: dict[str, str]) -> None:
+def find_files(requests: Iterable[EnrolmentRequest], folder: Path) -> None:
+    album = Album(folder)
+    for request in requests:
+        try:
+            request.files = album.find(request.row.values["photo"])
+        except RefusedError as refusal:
+            request.photo_error = refusal.with_traceback(None)
+
+
+def add_enrolled_samples(
+    requests: Iterable[EnrolmentRequest], enrolled: Mapping[tuple[str, str], str], model: str
+) -> list[EnrolmentRequest]:
+    """Returns those that have a file which is not known to be enrolled already."""
+    others = []
+    for request in requests:
+        origins = {
+            stamp: enrolled.get((request.row.id, stamp), "") for stamp in request.files.values()
+        }
+        if all(origins.values()):
+            request.samples = [Sample(Face(model, x), None) for x in set(origins.values())]
+        else:
+            others.append(request)
+    return others
+
+
+def add_samples(jobs: Sequence[PhotoJob], digests: Mapping[str, str]) -> None:
     """A file is not even read if `digests` has its stamp, and no template is wanted of it."""
-    album, model = Album(folder), embedder_id() if jobs else ""
+    model = embedder_id()
     unread: list[tuple[PhotoJob, str, str]] = []
     for job in jobs:
         request = job.request
-        try:
-            files = album.find(request.row.values["photo"])
-        except RefusedError as refusal:
-            request.photo_error = refusal.with_traceback(None)
-            continue
-        for path, stamp in files.items():
+        for path, stamp in request.files.items():
             if stamp in digests and not job.is_wanted(face := Face(model, digests[stamp])):
                 _add(request, stamp, Sample(face, None))
             else:

@@ -1,6 +1,6 @@
 """A request to enrol or change one person, and what would come of it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -26,6 +26,7 @@ class EnrolmentRequest:
     samples: list[Sample] = field(default_factory=list)
     photo_error: RefusedError | None = None
     notes: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)  # each photo's stamp, by its path
     stamps: dict[str, str] = field(default_factory=dict)  # each photo's digest, by its file's stamp
 
 
@@ -47,7 +48,8 @@ class Proposal:
     templates: dict[Face, bytes] = field(default_factory=dict)  # of the new faces
     notes: list[str] = field(default_factory=list)
     refusal: RefusedError | None = None
-    if_refused: Update | None = None  # what takes access away, and so applies even then
+    # Gives what takes access away, which applies even then.
+    if_refused: Callable[[], Update | None] | None = None
 
     def change(self, **values: Any) -> None:
         self.after = self.after.replaced(**values)
@@ -65,7 +67,7 @@ class Proposal:
 
     def update(self) -> Update | None:
         if self.refusal:
-            return self.if_refused
+            return self.if_refused() if self.if_refused else None
         if self.after is self.before:
             return None
         return Update(self.before, self.after, self.asked, self.templates)

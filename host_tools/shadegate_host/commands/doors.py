@@ -1,0 +1,88 @@
+"""`shadegate-host doors retire`: take a door out of the site."""
+
+import argparse
+import logging
+from datetime import UTC, datetime
+
+from shadegate.errors import ShadegateError
+from shadegate.link.commands import new_command
+from shadegate.link.messages import Reply
+from shadegate.link.sealing import ALL_DOORS
+from shadegate_host.commands.options import (
+    actor_of,
+    add_broker_arguments,
+    add_wait_argument,
+    door_name,
+)
+from shadegate_host.deploy.broker_setup import update_broker
+from shadegate_host.deploy.mosquitto import SiteTls
+from shadegate_host.site.broker import Broker, broker_settings, connected
+from shadegate_host.site.doors import parse, roll_call
+from shadegate_host.site.service import Site
+from shadegate_host.site.sync import sync
+
+log = logging.getLogger(__name__)
+
+EXIT_UNFINISHED = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    summary = "lock a door down for good, and remove it from the site and the broker"
+    retire = actions.add_parser("retire", help=summary, description=summary)
+    retire.add_argument("door", type=door_name, metavar="DOOR")
+    add_broker_arguments(retire, site_required=True)
+    add_wait_argument(retire)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    site, door, actor = Site(arguments.site), arguments.door, actor_of(arguments)
+    is_known = door in site.doors() or door in site.retired_doors()
+    if not (site.settings.mqtt or arguments.broker):
+        _require(is_known, door)
+        site.retire_door(door, actor)
+        _tell_of_its_roster(door)
+        return 0
+    with connected(broker_settings(site, arguments.broker)) as broker:
+        presence = roll_call(broker).get(door)
+        _require(is_known or presence is not None, door)
+        # No revocation will reach it again.
+        may_admit = bool(presence and presence.may_admit)
+        if may_admit and not _locks_down(broker, door, arguments.wait):
+            log.error("%s seems to be online, and did not confirm a lockdown", door)
+        else:
+            may_admit = False
+        site.retire_door(door, actor)
+        broker.forget(door)
+    # The roster on the broker is sealed for it too, until the next.
+    with connected(broker_settings(site, arguments.broker)) as broker:
+        if site.doors():
+            sync(site, broker, actor, arguments.wait)
+        else:
+            broker.publish(ALL_DOORS, "roster", b"", retain=True)
+    if plan := SiteTls(site).plan():
+        SiteTls(site).door(door).remove()
+        update_broker(site, plan)
+    _tell_of_its_roster(door)
+    return EXIT_UNFINISHED if may_admit else 0
+
+
+def _require(is_known: bool, door: str) -> None:
+    if not is_known:
+        raise ShadegateError(f"neither doors.toml nor the broker knows {door}; check its name")
+
+
+def _locks_down(broker: Broker, door: str, wait_s: float) -> bool:
+    order = new_command("lockdown", door, datetime.now(UTC))
+    broker.subscribe("reply", door=door)
+    broker.publish(door, "command", order.payload())
+    replies = (parse(Reply, each.payload) for each in broker.messages(wait_s))
+    return next((reply.ok for reply in replies if reply and reply.id == order.id), False)
+
+
+def _tell_of_its_roster(door: str) -> None:
+    log.warning(
+        "%s is retired, and gets no more revocations. Its card still holds the roster, so take it "
+        "off its lock and destroy that card",
+        door,
+    )

@@ -1,0 +1,115 @@
+"""Two laptops with one site. What each change comes to, and whether the command says so."""
+
+import shutil
+from contextlib import nullcontext
+
+import pytest
+
+from shadegate_host.site import broker as broker_module
+from shadegate_host.site.inventory import add_door
+from shadegate_host.site.service import Site
+from support.instant_doors import InstantBroker
+from support.office import CONSENT
+from support.rosters import TESTER
+
+
+@pytest.fixture
+def copies(office, host, monkeypatch):
+    """Runs a command in the folder `site` or in `second`, and has the door as `.door`."""
+    office.enrol(*(f"{n},P {n},{n}.jpg,{CONSENT},{n};{n}0,face;card,,staff" for n in (1, 2)))
+    site = office.site
+    site.set_rules(TESTER, groups={"staff": ["front"], "lab": ["lab"]})
+    add_door(site.folder, "front", "pi@front")
+    site.settings_file.write_text('[mqtt]\nhost = "localhost"\n')
+    broker = InstantBroker(site, ["front"])
+    monkeypatch.setattr(broker_module, "connected", lambda _: nullcontext(broker.session()))
+    assert office.run("sync").status == 0
+    shutil.copytree(site.folder, "second")
+
+    def run(folder, words):
+        return host(*words.split(), "--site", folder)
+
+    run.door = broker.doors["front"]
+    return run
+
+
+def test_edits_of_different_fields_both_stand(copies):
+    assert copies("site", "people set 1 valid_until=2999-01-01 groups=staff;lab").status == 0
+    assert copies("second", "people set 1 cards=10").status == 0
+    person = copies.door.roster.by_id["1"]
+    assert (person.cards, person.groups, person.valid_until.year) == (
+        ("10",),
+        ("staff", "lab"),
+        2999,
+    )
+
+
+def test_edits_of_one_field_leave_what_both_allow_and_fail(copies):
+    assert copies("site", "people set 1 cards=1;11").status == 0
+    result = copies("second", "people set 1 cards=10;11")
+    assert (result.status, "also changed the cards of 'P 1'" in result.said) == (1, True)
+    assert copies.door.roster.by_id["1"].cards == ("11",)
+    assert copies("site", "sync").status == copies("second", "sync").status == 0
+
+
+def test_a_revocation_counts_even_where_this_copy_had_it_already(copies):
+    copies("site", "people revoke 1")
+    copies("second", "sync")
+    copies("site", "people reinstate 1")
+    copies("second", "people revoke 1")
+    assert not copies.door.admits("1")
+
+
+def test_a_card_that_each_copy_gave_to_another_person_goes_to_neither(copies):
+    copies("site", "people set 1 cards=1;10;7")
+    assert copies("second", "people set 2 cards=2;20;7").status == 1
+    assert [copies.door.admits(card) for card in "127"] == [True, True, False]
+
+
+def test_a_withdrawn_consent_beats_a_new_photo(copies):
+    copies("site", "people set 1 consent=no")
+    assert copies("second", "people set 1 photo=1b.jpg").status == 1
+    assert copies.door.roster.by_id["1"].templates == {}
+
+
+def test_one_face_that_both_copies_enrolled_costs_nobody_else_their_entry(copies, office):
+    for folder, person in ("site", 8), ("second", 9):
+        copies(folder, f"people add {person} name=N photo=5.jpg consent={CONSENT} groups=staff")
+    copies("site", "sync")
+    assert [office.sees(photo) for photo in ("5b", "1b", "2b")] == [None, "1", "2"]
+
+
+def test_both_copies_edits_of_the_rules_stand_and_the_file_follows(copies, office):
+    office.site.set_rules(TESTER, groups={"staff": [], "lab": ["lab"]})
+    copies("site", "sync")
+    file = office.folder / "second/rules.toml"
+    file.write_text("holidays = [2030-12-25]\n" + file.read_text())
+    for _ in range(2):
+        assert copies("second", "sync").status == 0
+        assert (copies.door.admits("1"), len(copies.door.roster.holidays)) == (False, 1)
+
+
+def test_unsynced_edits_of_the_rules_file_are_set_aside_and_never_undo_the_doors_rules(
+    copies, office
+):
+    office.site.set_rules(TESTER, groups={"staff": [], "lab": ["lab"]})
+    copies("site", "sync")
+    (file := office.folder / "second/rules.toml").write_text(
+        edited := "max_age_hours = 9\n" + file.read_text()
+    )
+    assert copies("second", "people revoke 2").status == 1
+    assert [path.read_text() for path in file.parent.glob("rules-before-*")] == [edited]
+    assert (copies("second", "sync").status, copies.door.admits("1")) == (0, False)
+
+
+def test_a_group_that_one_copy_removed_and_the_other_gave_out_opens_nothing(copies, office):
+    office.site.set_rules(TESTER, groups={"staff": ["front"]})
+    copies("site", "sync")
+    assert copies("second", "people set 1 groups=lab").status == 1
+    assert Site(office.folder / "second").rules().groups["lab"] == ()
+
+
+def test_a_mistake_in_the_rules_file_holds_up_no_other_change(copies, office):
+    office.enrol(f"1,P 1,1.jpg,{CONSENT},1;10,face;card,2020-01-01,staff")
+    (office.folder / "site/rules.toml").write_text("[groups")
+    assert (copies("site", "sync").status, copies.door.admits("1")) == (2, False)
