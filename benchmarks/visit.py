@@ -104,7 +104,7 @@ def _raw_frame_ms(distance_m: float) -> float:
     times_s = []
     for _ in range(25):
         began_s = time.thread_time()
-        frames = [layout.develop(buffers[number % 6], levels, region) for number in range(8)]
+        frames = [layout.read_rgb(buffers[number % 6], levels, region) for number in range(8)]
         times_s.append((time.thread_time() - began_s) / len(frames))
         del frames
     return 1e3 * statistics.median(times_s)

@@ -103,7 +103,7 @@ def test_a_face_shows_which_way_up_the_camera_is(pi, model_folder, who, rotation
     pi.show(pi.prepare(staged(model_folder, who)))
     pi.change(rotation=rotation)
     with open_camera() as camera, camera.shot() as shot:
-        picture = shot.develop(camera.view, STEP)
+        picture = shot.read_rgb(camera.view, STEP)
     assert find_rotation(picture, FaceFinder(model_folder)) == rotation
 
 

@@ -43,7 +43,7 @@ def test_every_layout_gives_the_same_upright_linear_picture(order, bits, rotatio
     size = 2 * as_mounted.shape[1], 2 * as_mounted.shape[0]
     layout = RawLayout.parse(f"S{order}{bits}", size, rotation)
     assert layout.view == (0, 0, 20, 12)
-    pixels = layout.develop(mosaic(as_mounted, order, bits), NEUTRAL, Region(3, 1, 14, 9), step=2)
+    pixels = layout.read_rgb(mosaic(as_mounted, order, bits), NEUTRAL, Region(3, 1, 14, 9), step=2)
     np.testing.assert_allclose(pixels / 65535, upright[1:10:2, 3:17:2], atol=0.001)
 
 
@@ -52,7 +52,7 @@ def test_a_large_region_has_no_seams_and_its_last_row_is_known(rotation):
     as_mounted = np.random.default_rng(0).random((400, 500, 3))
     as_mounted[..., 0] = np.arange(1, 401)[:, None] / 400  # red says when each row is read
     layout, region = RawLayout.parse("SRGGB10", (1000, 800), rotation), Region(20, 50, 330, 310)
-    pixels = layout.develop(mosaic(as_mounted, "RGGB", 10), NEUTRAL, region) / 65535
+    pixels = layout.read_rgb(mosaic(as_mounted, "RGGB", 10), NEUTRAL, region) / 65535
     expected = np.rot90(as_mounted, -rotation // 90)[50:360, 20:350]
     np.testing.assert_allclose(pixels, expected, atol=0.001)
     assert layout.read_by(region) == expected[..., 0].max()
@@ -63,7 +63,7 @@ def test_a_clipped_site_stays_at_full_scale(bits):
     raw = mosaic(np.array([[[2.0, 2.0, 2.0], [0.0, 0.3, 0.0]]]), "RGGB", bits)
     raw.view(np.uint16)[0, 3] = raw.view(np.uint16)[0, 1]  # only one of the two greens
     layout = RawLayout.parse(f"SRGGB{bits}", (4, 2), 0)
-    pixels = layout.develop(raw, Levels(4096, 0.8, 2.0), layout.view)
+    pixels = layout.read_rgb(raw, Levels(4096, 0.8, 2.0), layout.view)
     assert pixels.tolist() == [[[65535, 65535, 65535], [0, 65535, 0]]]
 
 
@@ -78,7 +78,7 @@ def test_pixels_are_proportional_to_the_light_on_either_pi(either, pi_model, siz
     either.change(pi_model=pi_model, room_lux=240)
     show_card(either, colour=(0.8, 0.4, 0.1))
     with open_camera(sensor_size=size) as camera, camera.shot() as shot:
-        pixels = shot.develop(card_region(camera.view))
+        pixels = shot.read_rgb(card_region(camera.view))
     np.testing.assert_allclose(pixels.mean(axis=(0, 1)) / 65535, [0.64, 0.32, 0.08], rtol=0.04)
 
 
@@ -118,7 +118,7 @@ def test_a_stalled_camera_is_noticed_and_works_once_reopened(either):
             pass
     either.change(camera="working")
     with open_camera() as camera, camera.shot() as shot:
-        assert shot.develop(camera.view, step=8).any()
+        assert shot.read_rgb(camera.view, step=8).any()
 
 
 def refusals_leak_nothing(words):
@@ -150,6 +150,6 @@ def test_a_missing_library_names_the_package(monkeypatch):
 def test_infrared_frames_are_grey_whatever_the_white_balance():
     layout = RawLayout.parse("SBGGR10", (4, 2), rotation=0, grey=True)
     buffer = np.array([[284, 304, 304, 304], [304, 324, 304, 1023]], np.uint16).view(np.uint8)
-    pixels = layout.develop(buffer, Levels(4096, 2.0, 1.7), layout.view)
+    pixels = layout.read_rgb(buffer, Levels(4096, 2.0, 1.7), layout.view)
     assert pixels[0, 0] / 65535 == pytest.approx([240 / (0.98 * 1024 - 64)] * 3, abs=1e-4)
     assert list(pixels[0, 1]) == [65535] * 3

@@ -57,7 +57,7 @@ def test_flicker_makes_bands_unless_the_exposure_spans_whole_cycles(pi, time_s, 
     pi.change(flicker=0.3, room_lux=400)
     show_card(pi)
     with open_camera(INDOORS._replace(time_s=time_s)) as camera, camera.shot() as shot:
-        rows = stripe_levels(shot.develop(card_region(camera.view))).mean(axis=1)
+        rows = stripe_levels(shot.read_rgb(card_region(camera.view))).mean(axis=1)
     assert (rows.std() / rows.mean() > 0.05) == banded
 
 

@@ -178,13 +178,13 @@ class CameraLoop:
         in_range = [track for track in seen if not _framing_advice(track.sighting, view)]
         for track in in_range:
             if track.pose_is_due(now_s):
-                _, face = self._find_face(shot.develop(track.sighting.crop(view)))
+                _, face = self._find_face(shot.read_rgb(track.sighting.crop(view)))
                 # Too dim a face shows no pose, and the flash is what will light it.
                 track.note_pose(face is None or is_facing(face), now_s)
         judged = [track for track in in_range if not track.awaiting]
         due = min(judged, key=Track.comparison_due_s, default=None)
         if due and due.comparison_due_s() <= now_s:
-            due.compare(self._likeness(shot.develop(due.sighting.crop(view))), now_s)
+            due.compare(self._likeness(shot.read_rgb(due.sighting.crop(view))), now_s)
 
     def _presenting(self) -> list[Track]:
         """Those who await a turn, in range and facing the camera. Retries come last."""

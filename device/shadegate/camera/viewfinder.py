@@ -55,15 +55,15 @@ class Viewfinder:
 
     def wants_look(self, shot: Shot) -> bool:
         """At an empty doorstep, whether a glance finds a reason to look for faces."""
-        green = shot.glance(self._square, 2 * self._step)
+        green = shot.read_green(self._square, 2 * self._step)
         return self._changes.wants_look(green, shot.exposure.gain, shot.time_s)
 
     def preview(self, shot: Shot, dim: bool) -> Array:
         if not dim:
-            return shot.develop(self._square, self._step)
+            return shot.read_rgb(self._square, self._step)
         # There is too little light to skip pixels.
         scale = 1 / self._step
-        pixels = shot.develop(self._square)
+        pixels = shot.read_rgb(self._square)
         return cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
     def sightings(self, preview: Array) -> list[Sighting]:

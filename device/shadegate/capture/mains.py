@@ -23,7 +23,7 @@ def probe_mains(camera: Camera, probe: Exposure) -> int | None:
         with camera.shot() as shot:
             # Any period will do, if the sensor's mode is too slow for the one that was asked for.
             if shot.exposure._replace(period_s=probe.period_s).matches(probe, 0.1):
-                green = shot.develop(camera.view, step=6)[..., 1].astype(np.float32)
+                green = shot.read_rgb(camera.view, step=6)[..., 1].astype(np.float32)
                 blocks.append(cv2.resize(green, _GRID, interpolation=cv2.INTER_AREA).ravel())
                 times_s.append(shot.time_s)
         if len(times_s) == _PROBE_FRAMES:

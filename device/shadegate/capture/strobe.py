@@ -99,6 +99,6 @@ class _Strobe:
     def _keep(self, shot: Shot, pattern: Pattern) -> Frame:
         # Frames drop silently, and a long gap would give a screen time to answer.
         self._latest, self._deadline_s = shot, shot.time_s + self._max_gap_s
-        pixels = shot.develop(self._region, levels=self._first.levels)
+        pixels = shot.read_rgb(self._region, levels=self._first.levels)
         time_s, gain, _ = self._first.exposure
         return Frame(pixels, pattern, shot.time_s, round(time_s * 1e6), gain)

@@ -87,7 +87,7 @@ def _try_flash(camera: Camera, ring: Ring, rise_s: float, fall_s: float) -> Flas
         switching = thread.submit(_switch, ring, on_s, off_s)
         while time.monotonic() < off_s + STALL_S:
             with camera.shot() as shot:
-                pictures.append(Picture(shot.time_s, shot.develop(camera.view, STEP)))
+                pictures.append(Picture(shot.time_s, shot.read_rgb(camera.view, STEP)))
             if shot.time_s > off_s + 0.6 * _LEAD_S:
                 break
     try:

@@ -111,7 +111,7 @@ def _with(settings: CameraSettings, *findings: Finding) -> CameraSettings:
 def _meter(camera: Camera, ring: Ring, config: Config) -> tuple[Exposure, Array]:
     """Return an exposure that suits the subject under the whole ring, and a picture so lit."""
     with camera.shot() as shot:
-        level = highlight(middle_of(shot.develop(camera.view, STEP)))
+        level = highlight(middle_of(shot.read_rgb(camera.view, STEP)))
     lit_rate = rate_of(level, shot.exposure.product_s) + USUAL_FLASH_RATE
     for _ in range(_METERING_FLASHES):
         expose_and_wait(camera, _exposure_for(lit_rate, camera))

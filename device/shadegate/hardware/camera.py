@@ -65,13 +65,13 @@ class Shot:
     _layout: RawLayout
     _mapped: Any
 
-    def develop(self, region: Region, step: int = 1, levels: Levels | None = None) -> Array:
+    def read_rgb(self, region: Region, step: int = 1, levels: Levels | None = None) -> Array:
         with self._mapped as mapped:
-            return self._layout.develop(mapped.array, levels or self.levels, region, step)
+            return self._layout.read_rgb(mapped.array, levels or self.levels, region, step)
 
-    def glance(self, region: Region, step: int) -> Floats:
+    def read_green(self, region: Region, step: int) -> Floats:
         with self._mapped as mapped:
-            return self._layout.glance(mapped.array, self.levels.black, region, step)
+            return self._layout.read_green(mapped.array, self.levels.black, region, step)
 
 
 class Camera:

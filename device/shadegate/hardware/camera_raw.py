@@ -67,7 +67,7 @@ class RawLayout:
         last_rows = {0: top + height, 90: rows - left, 180: rows - top, 270: left + width}
         return last_rows[self.rotation] / rows
 
-    def develop(self, buffer: Array, levels: Levels, region: Region, step: int = 1) -> Array:
+    def read_rgb(self, buffer: Array, levels: Levels, region: Region, step: int = 1) -> Array:
         """Every `step`th pixel of the region as uint16 RGB: black is 0, clipped is full scale."""
         left, top, width, height = region
         pixels = np.empty((math.ceil(height / step), math.ceil(width / step), 3), np.uint16)
@@ -79,7 +79,7 @@ class RawLayout:
             cv2.merge([self._upright(colour) for colour in self._colours(sites, levels)], out)
         return pixels
 
-    def glance(self, buffer: Array, black: float, region: Region, step: int) -> Floats:
+    def read_green(self, buffer: Array, black: float, region: Region, step: int) -> Floats:
         """One green site of every `step`th pixel, unturned, as a share of the format's range."""
         row, column = divmod(self.order.index("G"), 2)
         green = self._sites(buffer, row, region, step)[column]
