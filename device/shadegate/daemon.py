@@ -81,8 +81,9 @@ class Daemon:
             devices = self._devices()
             self._require_heartbeats()
             self.door.tick(devices)
-            notifier.report(self._faults())
             is_starting = "starting" in (devices.camera, devices.card_reader)
+            if not is_starting:  # or a deploy would pass a camera that is slow to fail
+                notifier.report(self._faults())
             self._handle_events(STARTING_TICK_S if is_starting else TICK_S)
 
     def _start(self, stack: ExitStack) -> None:

@@ -80,6 +80,14 @@ def test_the_door_reports_its_faults(systemd, door):
     await_notice(systemd, "READY=1\nSTATUS=faults: clock")
 
 
+def test_a_door_is_not_called_healthy_before_its_camera_has_been_tried(systemd, door, model_folder):
+    door.configure("door", entry=["face", "card"], model_folder=str(model_folder))
+    door.pi.change(camera="missing")
+    door.start()
+    notices = iter(lambda: systemd.recv(4096).decode(), None)
+    assert next(each for each in notices if "READY" in each) == "READY=1\nSTATUS=faults: camera"
+
+
 def test_a_broker_that_is_down_is_a_fault(systemd, door, broker):
     door.configure("mqtt", host=LOOPBACK, port=broker.port)
     door.start()
