@@ -20,6 +20,16 @@ from shadegate_host.demo import door
 recorder.MAX_RECORDINGS = 2
 door.CONFIG = re.sub(r"(?m)^budget = \\d+", "budget = 4", door.CONFIG)
 """
+# While a file of this name lies beside it, every burst is cut short.
+LOSE_FRAMES = """
+from pathlib import Path
+from shadegate.capture import strobe
+def take_burst(*arguments, take=strobe.take_burst):
+    if Path(__file__).with_name("lose-frames").exists():
+        raise strobe.FramesLostError("a frame is late")
+    return take(*arguments)
+strobe.take_burst = take_burst
+"""
 # Answers a visit with these events, and then with silence.
 HANGING_VISIT = """(lines) => {
   const start = (stream) => stream.enqueue(new TextEncoder().encode(lines));
@@ -30,7 +40,7 @@ HANGING_VISIT = """(lines) => {
 @pytest.fixture(scope="module")
 def console(model_folder, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("console")
-    (scratch / "sitecustomize.py").write_text(SMALL_LIMITS)
+    (scratch / "sitecustomize.py").write_text(LOSE_FRAMES + SMALL_LIMITS)
     with running_console(scratch, PYTHONPATH=str(scratch)) as running:
         yield running
 
@@ -128,6 +138,16 @@ def test_the_door_goes_on_past_its_limits_on_refusals_and_recordings(page):
         expect(page.locator(".frames img")).to_have_count(8)
     assert "Granted" in visit(page, "None: in person")
     expect(page.locator(".frames img")).to_have_count(8)
+
+
+def test_lost_frames_are_named_with_advice_and_no_score(page, console):
+    (marker := console.scratch / "lose-frames").touch()
+    begin_visit(page)
+    told = outcome(page)
+    marker.unlink()
+    assert "lost frames" in told
+    assert "Try again" in told
+    assert "score" not in told
 
 
 def test_a_server_that_hangs_while_the_door_is_open_leaves_the_lock_unknown(page):
