@@ -86,6 +86,12 @@ def test_a_turned_photo_without_a_tag_is_judged_as_upright(client, quarter_turns
     assert turned["box"] == pytest.approx(box, abs=1)
 
 
+def test_a_small_face_upside_down_is_found_and_her_collar_is_not(client):
+    frame, landmarks = framed_astronaut((1920, 1080), 36, (1300, 400))
+    (face,) = faces_in(client, saved(frame[::-1, ::-1], "BMP"))
+    assert holds(face["box"], (1920, 1080) - landmarks)
+
+
 def test_everyone_in_a_group_is_found_once(client):
     pair = np.hstack([astronaut()[:260, 120:330], admiral()[:520:2, 46:466:2]])
     faces = faces_in(client, saved(np.tile(pair, (4, 4, 1))))

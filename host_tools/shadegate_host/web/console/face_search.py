@@ -17,8 +17,8 @@ from shadegate_host.photos.tiles import TILE_PX, detect_in_tiles, is_among
 SHRINK, STRIDE = 4 / 7, 3 / 4
 SMALLEST_TILE_PX, MAX_LEVELS = 320, 4
 MAX_CANDIDATES = 400
-# Among many tiles some clothing or foliage looks like a face, but the mesh is seldom sure of it.
-MIN_SCORE_IN_TILE = 1 / (1 + math.exp(-8))
+# In many tiles and turns some clothing or foliage looks like a face, but the mesh is seldom sure.
+MIN_CREDIBLE_SCORE = 1 / (1 + math.exp(-8))
 # The mesh also fits a face that is upside down, as if it were upright, but is never this sure.
 SURELY_UPRIGHT_SCORE = 1 / (1 + math.exp(-15))
 
@@ -51,9 +51,10 @@ def find_upright(finder: FaceFinder, image: Array, original_long_px: int) -> Vie
             break
         turned = np.ascontiguousarray(np.rot90(image, quarter_turns))
         # Searching in tiles is slow, so a picture that seems empty gets only a glance.
-        if views[0].faces or finder.find(turned):
+        if any(view.faces for view in views) or finder.find(turned):
             views.append(View(quarter_turns, turned, find_faces(finder, turned, original_long_px)))
-    return max(views, key=lambda view: view.upright_score)
+    credible = [view for view in views[1:] if view.upright_score >= MIN_CREDIBLE_SCORE]
+    return max([views[0], *credible], key=lambda view: view.upright_score)
 
 
 def is_upright(face: Face) -> bool:
@@ -67,7 +68,7 @@ def find_faces(finder: FaceFinder, image: Array, original_long_px: int) -> list[
     for detection in islice(_closer_looks(finder, image, original_long_px), MAX_CANDIDATES):
         if not is_among(detection, faces):
             face = finder.refine(image, detection)
-            if face and face.score >= MIN_SCORE_IN_TILE and not is_among(face, faces):
+            if face and face.score >= MIN_CREDIBLE_SCORE and not is_among(face, faces):
                 faces.append(face)
     return sorted(faces, key=lambda face: face.box[0] - face.box[2])
 
