@@ -2,9 +2,7 @@ import csv
 import io
 import json
 import shutil
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 
@@ -86,8 +84,8 @@ def test_a_changed_history_is_noticed(host, site, journal, open_door, harm, name
     assert host("audit", "--site", site).status == 0
     door.__exit__()
     harm(journal)
-    with closing(sqlite3.connect(journal)) as database, database:
-        database.execute("DELETE FROM memory")
+    edit(journal, "DELETE FROM memory")
+    journal.with_suffix(".head").unlink()  # or the door itself would notice
     open_door()
     result = host("audit", "--site", site)
     assert result.status == 1 and named in result.said
@@ -157,9 +155,9 @@ def test_a_record_that_was_only_spelled_anew_verifies(host, journal):
 
 
 def test_a_copy_brings_its_write_ahead_log(host, tmp_path, open_door):
-    open_door().show_card("bo")
+    (front := open_door()).show_card("bo")
     copy = shutil.copytree(tmp_path / "front", tmp_path / "copy ?#%") / "journal.sqlite3"
-    assert seqs(host("audit", "--journal", copy)) == [1, 2]
+    assert seqs(host("audit", "--journal", copy)) == list(range(1, front.seq + 1))
 
 
 def test_times_are_the_sites(host, tmp_path, journal):
@@ -208,11 +206,11 @@ def test_an_erased_person_and_a_later_releases_event_still_verify(host, tmp_path
         (["--site", "elsewhere"], "is not a site"),
         (["--site", "site", "--offline"], "an earlier audit"),
         (["--journal", "absent"], "check its path"),
-        (["--journal", "site/roster.json"], "not a database"),
+        (["--journal", "site/site.toml"], "not a database"),
         (["--archive", "front/journal.sqlite3", "--offline"], "goes after --journal"),
         (["--journal", "front/journal.sqlite3", "--door", "back"], "is of the door front"),
         (["--person", "bo"], "needs --site"),
-        (["--site", "site", "--person", "bo surnme"], "is it 'bo surname'"),
+        (["--site", "site", "--person", "bo surnme"], "'bo surname' (id 'bo')"),
         (["--since", "today", "--until", "yesterday"], "no event could match"),
         (["--door", "#"], "not a door's name"),
     ],

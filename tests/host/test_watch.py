@@ -18,6 +18,7 @@ def payloads(lines, topic):
 
 def test_each_event_shows_once_whatever_else_is_published(site, open_door, building):
     front = open_door()
+    start = front.seq
     with watching(site) as watched:
         front.show_card("bo")
         decision = building.expect("decision")
@@ -28,9 +29,9 @@ def test_each_event_shows_once_whatever_else_is_published(site, open_door, build
                 building.publish(f"shadegate/other/{leaf}", junk)
         front.show_card("stranger")
         eventually(lambda: len(payloads(watched(), "decision")) == 2)
-        eventually(lambda: payloads(watched(), "audit")[-1]["seq"] == 4)
+        eventually(lambda: payloads(watched(), "audit")[-1]["seq"] == start + 3)
     assert [each["name"] for each in payloads(watched(), "decision")] == [BO.name, None]
-    assert [each["seq"] for each in payloads(watched(), "audit")] == [2, 3, 4]
+    assert [each["seq"] for each in payloads(watched(), "audit")] == [start + n for n in (1, 2, 3)]
     assert {line["door"] for line in watched()} == {"front"}
     assert "speaks for another door" in (site / "watch.log").read_text()
 
