@@ -3,12 +3,15 @@
 import json
 import os
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 from PIL import Image
 
+from shadegate.link.commands import new_command
 from shadegate_host.cli import main
 from shadegate_host.demo.cast import ENROLLED, STRANGER, public_portraits
+from shadegate_host.site.broker import connected
 from shadegate_host.site.inventory import add_door
 from shadegate_host.site.service import Site
 from shadegate_host.virtual.board import Board
@@ -50,7 +53,7 @@ def door(installer, tmp_path_factory):
         add_door(installer.site_folder, "front", pi.host)
         installer.configure("lock", pin=RELAY, active_high=False)
         installer.configure("door", clock="system")
-        broker = SiteBroker(installer.site_folder)
+        pi.broker = broker = SiteBroker(installer.site_folder)
         broker.issue()
         broker.start()
         try:
@@ -200,6 +203,28 @@ def test_a_new_model_waits_for_its_templates_and_for_the_operator(installer, doo
         assert "the-next-one" in people[ENROLLED]["templates"]
         assert installer.run("deploy")["result"] == "unchanged"  # and it does not ask again
     assert installer.run("rollback")["release"] == earlier
+
+
+def test_after_one_command_no_key_of_a_lost_laptop_opens_anything(installer, door, model_folder):
+    """The Pi is also the broker's computer, though the Mosquitto that runs is the test's own."""
+    lost = Site(shutil.copytree(installer.site_folder, installer.folder / "lost"))
+    words = "keys", "replace", "all", "--broker-ssh", door.host, "--models", model_folder
+    replacing = installer.start(*words, "--steady-s", "1")
+    eventually(door.path("/etc/mosquitto/conf.d/shadegate.conf").is_symlink)
+    door.broker.restart()
+    replacing.communicate()
+    assert replacing.returncode == 0
+    acl = installer.site_folder / "broker/acl"
+    assert door.run(f"stat -c '%U:%G %a' {acl}") == "mosquitto:mosquitto 600"
+    assert door.path(acl).read_text() == acl.read_text()
+    assert main(["sync", "--site", str(lost.folder)]) == 2
+    site = Site(installer.site_folder)
+    order = new_command("end_lockdown", "front", datetime.now(UTC)).signed_by(lost.signing_key())
+    with connected(site.settings.mqtt) as broker:
+        broker.subscribe("reply")
+        broker.publish("front", "command", order.payload())
+        assert json.loads(next(broker.messages(10)).payload)["reason"] == "unauthorised"
+    assert installer.door_state().roster_revision == site.head().revision
 
 
 def test_without_a_broker_a_deploy_brings_only_newer_rosters(installer, door):

@@ -99,7 +99,8 @@ def _releases(site: Site, arguments: argparse.Namespace) -> dict[str, Release]:
     releases = {}
     for name, door in doors.items():
         _warn_of_risks(door)
-        releases[name] = make_release(door, models.files_for(door) if models else {})
+        files = models.files_for(door) if models else {}
+        releases[name] = make_release(door, files, site.former_keys())
     return releases
 
 

@@ -5,11 +5,13 @@ import logging
 from pathlib import Path
 
 from shadegate.errors import ShadegateError
+from shadegate_host.arguments import whole_number
 from shadegate_host.commands import deploy
 from shadegate_host.commands.certificates import add_broker_ssh_argument, plan_of
 from shadegate_host.commands.delivery import show_taken_in
 from shadegate_host.commands.options import actor_of, add_site_argument, add_wait_argument
 from shadegate_host.deploy.broker_setup import update_broker
+from shadegate_host.deploy.first_boot import read_public_keys
 from shadegate_host.deploy.key_replacement import Replacement
 from shadegate_host.deploy.mosquitto import STAFF, SiteTls
 from shadegate_host.site.broker import broker_settings, connected
@@ -39,9 +41,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--only-ssh-key",
         type=Path,
         metavar="FILE",
-        help="shut every other SSH key out of the doors",
+        help="shut every other SSH key out of the doors and the broker",
     )
     replace.add_argument("--models", type=Path, metavar="DIR", help="as for `deploy`")
+    replace.add_argument(
+        "--steady-s",
+        type=whole_number(1, 600),
+        metavar="S",
+        default=argparse.SUPPRESS,
+        help="as for `deploy`",
+    )
     add_wait_argument(replace)
 
 
@@ -49,12 +58,13 @@ def run(arguments: argparse.Namespace) -> int:
     site, actor = Site(arguments.site), actor_of(arguments)
     tls, replacement = SiteTls(site), Replacement(site, arguments.holders)
     plan = plan_of(tls, arguments) if replacement.certificates else None
+    ssh_keys = read_public_keys(arguments.only_ssh_key) if arguments.only_ssh_key else None
     if site.key_file.exists():  # what only the doors have can be trusted only under the old key
         _pending(site, actor, BRIEF_WAIT_S)
     replacement.make_keys(actor)
     steps = []
     try:
-        if plan and not update_broker(site, plan):
+        if plan and not update_broker(site, plan, ssh_keys):
             steps.append("give the broker its new files")
     except ShadegateError as error:
         log.error("%s", error)

@@ -49,8 +49,11 @@ def issue_certificates(site: Site, plan: BrokerPlan) -> dict[Holder, bool]:
     return is_new
 
 
-def update_broker(site: Site, plan: BrokerPlan) -> bool:
-    """False if the user must install its files, since the plan has no way there over SSH."""
+def update_broker(site: Site, plan: BrokerPlan, ssh_keys: list[str] | None = None) -> bool:
+    """False if the user must install its files, since the plan has no way there over SSH.
+
+    `ssh_keys` become the only ones that log in to its computer.
+    """
     issue_certificates(site, plan)
     files, folder = _files(Site(site.folder), plan), site.folder / "broker"
     for name, content in files.items():
@@ -61,10 +64,14 @@ def update_broker(site: Site, plan: BrokerPlan) -> bool:
             *(folder, plan.folder, plan.host),
         )
         return False
-    from shadegate_host.deploy.connection import connected  # here, since it is slow to load
+    # Here, since the libraries for SSH are slow to load.
+    from shadegate_host.deploy.connection import connected
+    from shadegate_host.deploy.remote import replace_ssh_keys
 
     with connected("broker", SshTarget.parse(plan.ssh)) as computer:
         computer.shell(_INSTALL.format(folder=plan.folder), _packed(files))
+        if ssh_keys:
+            replace_ssh_keys(computer, ssh_keys)
     log.info("the broker on %s has its new files, and was restarted", plan.host)
     return True
 

@@ -69,7 +69,7 @@ def deploy(pi: Connection, release: Release, plan: Plan) -> Report:
     if runs_release and plan.roster.version and not is_synced:
         door_roster.update(pi, plan.roster, release.needs.roster_format)
     if plan.only_ssh_keys and report["result"] != "failed":
-        _replace_ssh_keys(pi, plan.only_ssh_keys)
+        replace_ssh_keys(pi, plan.only_ssh_keys)
     if is_ahead and "detail" not in report:
         report["detail"] = "its roster has changes that this folder lacks, and stays as it is"
     has_stale_roster = report.pop("has_new_keys", False) or not held
@@ -133,7 +133,7 @@ def _send_release(pi: Connection, release: Release) -> None:
     pi.changes.append("release")
 
 
-def _replace_ssh_keys(pi: Connection, keys: list[str]) -> None:
+def replace_ssh_keys(pi: Connection, keys: list[str]) -> None:
     """The old ones come back unless this computer can still log in."""
     path = '"$(getent passwd "$SUDO_USER" | cut -d: -f6)/.ssh/authorized_keys"'
 

@@ -26,8 +26,8 @@ class SiteKey:
     def read(cls, path: Path) -> Self:
         if not path.exists():
             raise ShadegateError(
-                f"{path} is missing, and doors obey no other key; put it back, restore a backup, "
-                "or give every door a new one with `shadegate-host keys replace site`"
+                f"{path} is missing, and doors obey no other key; put it back, or restore a "
+                "backup. With neither, write each door's card anew and run `keys replace site`"
             )
         require_private(path)
         try:
