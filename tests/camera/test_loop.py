@@ -5,7 +5,9 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from shadegate.camera.assessment import Assessor
@@ -16,8 +18,7 @@ from shadegate.hardware.ring import RingSettings
 from shadegate_host.demo.cast import ENROLLED
 from support.visitors import staged
 
-PATIENT_CAMERA = CameraSettings(max_frame_gap_ms=1000.0)
-PATIENT_RING = RingSettings(max_on_s=3.0, pause_s=0.5)
+CAMERA, RING = CameraSettings(), RingSettings()
 
 
 class Notes:
@@ -51,16 +52,16 @@ class Notes:
 @pytest.fixture
 def watching(pi, model_folder):
     @contextmanager
-    def watching(notes, distance_mm=550, assessor=None, camera=PATIENT_CAMERA, ring=PATIENT_RING):
+    def watching(notes, distance_mm=550, assessor=None, camera=CAMERA, ring=RING):
         pi.show(pi.prepare(staged(model_folder, ENROLLED, distance_mm=distance_mm)))
         assessor = assessor or Assessor(model_folder)
-        watcher = CameraLoop(camera, ring, assessor, assessor.finder, notes)
+        loop = CameraLoop(camera, ring, assessor, assessor.finder, notes)
         stop = threading.Event()
-        with closing(watcher), ThreadPoolExecutor(1) as pool:
-            watcher.open()
-            running = pool.submit(watcher.run, stop)
+        with closing(loop), ThreadPoolExecutor(1) as pool:
+            loop.open()
+            running = pool.submit(loop.run, stop)
             try:
-                yield watcher, running
+                yield loop, running
             finally:
                 stop.set()
         assert not any(map(pi.board.level, ring.pins))
@@ -69,12 +70,12 @@ def watching(pi, model_folder):
 
 
 def test_nothing_flashes_until_the_door_allows_it_and_a_card_can_ask_again(pi, watching):
-    with watching(notes := Notes(allowed=False)) as (watcher, _):
+    with watching(notes := Notes(allowed=False)) as (loop, _):
         notes.await_looks(12)
         assert not pi.board.history()
         notes.allowed = True
         assert notes.next_attempt() == ("live", "face_relief", True)
-        watcher.rearm()
+        loop.rearm()
         assert notes.next_attempt() == ("live", "face_relief", True)
 
 
@@ -83,6 +84,35 @@ def test_a_visitor_out_of_range_is_told_so_and_not_flashed(pi, watching, distanc
     with watching(notes := Notes(), distance_mm):
         assert notes.hints.get(timeout=30) == advice
     assert not pi.board.history()
+
+
+def test_a_face_that_is_turned_away_is_not_flashed_until_it_turns(pi, watching, model_folder):
+    assessor, turn_degrees = Assessor(model_folder), [50]
+    find, looks = assessor.finder.find_central, threading.Semaphore(0)
+
+    def turned(*arguments):
+        """The virtual visitors cannot turn their heads, so the mesh is turned for them."""
+        looks.release()
+        face, angle = find(*arguments), np.radians(turn_degrees[0])
+        cos, sin = np.cos(angle), np.sin(angle)
+        return replace(
+            face, mesh=face.mesh @ np.float32([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]])
+        )
+
+    assessor.finder.find_central = turned
+    with watching(notes := Notes(), assessor=assessor):
+        assert all(looks.acquire(timeout=30) for _ in range(8))
+        assert not pi.board.history()
+        turn_degrees[0] = 0
+        notes.next_attempt()
+
+
+def test_someone_who_must_wait_for_the_ring_is_reported(watching):
+    with watching(notes := Notes(), ring=RingSettings(pause_s=60.0)) as (loop, _):
+        notes.next_attempt()
+        loop.rearm()
+        while notes.hints.get(timeout=30) != "ring_is_resting":
+            pass
 
 
 def test_in_sunlight_the_retries_run_out_with_no_alarm(pi, watching):
@@ -105,7 +135,7 @@ def test_a_ring_that_clips_the_face_is_allowed_for_in_the_retry(pi, watching):
 
 def test_a_camera_that_drops_frames_spoils_only_one_fast_burst(pi, watching):
     pi.change(dropped_share=0.3)
-    fast = PATIENT_CAMERA.model_copy(update={"switch_in_gap": True, "mains_hz": 50})
+    fast = CAMERA.model_copy(update={"switch_in_gap": True, "mains_hz": 50})
     with watching(notes := Notes(), camera=fast):
         attempt = notes.next_attempt()
         if attempt == ("unsure", "frames_lost", False):
@@ -117,7 +147,7 @@ def test_a_plain_ring_flashes_once_and_its_pair_is_judged(pi, watching, model_fo
     pi.change(ring_pins=(24,) * 4)
     assessor, bursts = Assessor(model_folder, plain_ring=True), []
     assess, assessor.assess = assessor.assess, lambda burst: bursts.append(burst) or assess(burst)
-    plain = RingSettings(plain_pin=24, max_on_s=3.0, pause_s=60.0)
+    plain = RingSettings(plain_pin=24, pause_s=60.0)
     with watching(notes := Notes(), assessor=assessor, ring=plain):
         assert notes.next_attempt()[1] != "patterns_do_not_span_ring"
     assert [tuple(frame.lit for frame in burst.frames) for burst in bursts] == [PLAIN_FLASH]

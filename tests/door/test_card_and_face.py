@@ -16,10 +16,8 @@ def watching(door, building, model_folder):
     (holder,) = casting(model_folder).roster({ENROLLED: public_portraits()[ENROLLED]}).people
     holder = holder.model_copy(update={"cards": (CARDS["cy"],)})
     save_roster(door.roster_file, Roster(version=1, people=(holder, BO)))
-    door.configure("door", entry=["card", "card_and_face"], face_after_card_s=60)
+    door.configure("door", entry=["card", "card_and_face"])
     door.configure("door", model_folder=str(model_folder))
-    door.configure("camera", max_frame_gap_ms=600.0, retries=5)
-    door.configure("ring", max_on_s=2.5)
     start_online(door, building)
     eventually(lambda: building.latest("state")["health"]["camera"] == "ok")
     return door

@@ -1,3 +1,4 @@
+import hashlib
 import json
 from base64 import b64encode
 from datetime import timedelta
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from shadegate.link import verifier
 from shadegate.link.commands import Action, Command
 from shadegate.link.verifier import CommandRefusedError, CommandSettings, CommandVerifier
+from shadegate.store.roster_file import write_private
 from support.bench import TurnedClock, live
 from support.people import SIGNING_KEY, SITE_KEY, command
 
@@ -177,3 +179,27 @@ def test_a_failing_disk_stops_what_loosens_and_not_what_tightens(bench):
     bench.wait(1)
     bench.restart()
     assert bench.state.mode == "lockdown"
+
+
+def test_a_command_that_names_its_sender_is_signed_as_the_docs_say(bench):
+    keys = {"id": "7", "action": "unlock", "door": "front", "by": "Zoë", "expires": UNLOCK.expires}
+    text = f"shadegate-command-2\n{json.dumps(keys, sort_keys=True, separators=(',', ':'))}"
+    signature = b64encode(SIGNING_KEY.sign(text.encode())).decode()
+    assert bench.send(json.dumps(keys | {"signature": signature})) is None
+    assert bench.records(by="Zoë", signed=True)
+
+
+def test_home_assistants_key_unlocks_and_ends_a_lockdown_but_enrols_nobody(bench, tmp_path):
+    def send(action, key="k" * 32, **fields):
+        order = command(action, NOW, key=None, **fields)
+        lines = ["shadegate-command-1", "front", action, order.id, order.expires, *fields.values()]
+        inner = hashlib.sha256((key + "\n".join(lines)).encode()).hexdigest()
+        signature = hashlib.sha256((key + inner).encode()).hexdigest()
+        return bench.send(edited(order, signature=signature))
+
+    write_private(tmp_path / "shared", b"k" * 32 + b"\n")
+    bench.restart(commands={"home_assistant_key_file": "shared"})
+    assert [send(action) for action in ("lockdown", "end_lockdown", "unlock")] == [None] * 3
+    assert [record["by"] for record in bench.lock.grants] == ["Home Assistant"]
+    assert send("unlock", key="j" * 32) == bench.order("unlock", key=None) == "unauthorised"
+    assert send("enrol", pseudonym="0123456789abcdef") == "unauthorised"

@@ -109,8 +109,10 @@ def test_nothing_is_granted_once_the_door_has_stopped(bench):
 
 def test_a_card_alone_opens_for_those_who_chose_it_and_spares_them_the_flash(bench):
     assert (bench.card("stranger"), bench.card("bo")) == ("unknown_card", "granted")
-    assert not bench.may_flash
-    bench.wait(10)
+    assert bench.door.flashing == "unwanted"
+    bench.wait(9)
+    assert bench.door.flashing == "after_card"
+    bench.wait(1)
     assert bench.may_flash
     assert bench.state.attempts_left == 10
 

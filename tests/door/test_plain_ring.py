@@ -21,8 +21,7 @@ def plain(door, model_folder):
     holder = holder.model_copy(update={"cards": (CARDS["cy"],), "entry": ("face",)})
     save_roster(door.roster_file, Roster(version=1, people=(holder,)))
     door.configure("door", entry=["face"], face_after_card_s=60, model_folder=str(model_folder))
-    door.configure("camera", max_frame_gap_ms=600.0, retries=5)
-    door.configure("ring", plain_pin=RING_PIN, max_on_s=2.5)
+    door.configure("ring", plain_pin=RING_PIN)
     door.pi.change(ring_pins=(RING_PIN,) * 4)
     return door
 

@@ -8,12 +8,14 @@ from hypothesis import strategies as st
 
 from shadegate.access.roster import Roster, pack_template, unpack_template
 from shadegate.link.sealing import (
+    LiveCard,
     LiveTemplate,
     RosterRefusedError,
     SealedRoster,
     enrolment_purpose,
 )
 from shadegate.link.verifier import CommandRefusedError, CommandSettings, CommandVerifier
+from shadegate.store.roster_file import as_format_1, write_private
 from support.bench import KEY, SPOOF, UNSURE, Bench, TurnedClock, live, sealed
 from support.people import ADA, BO, CY, FACES, MODEL_ID, ROSTER, SIGNING_KEY, SITE_KEY, command
 from support.rosters import reissued, revised
@@ -181,3 +183,33 @@ def test_only_the_sites_key_can_order_it_even_where_the_broker_is_trusted():
         with pytest.raises(CommandRefusedError, match="sign it"):
             gate.admit(order.payload().encode(), False, now)
     assert gate.admit(signed.payload().encode(), False, now).command == signed
+
+
+def test_a_card_is_enrolled_by_presenting_it_and_its_number_is_never_in_the_clear(bench, caplog):
+    caplog.set_level("INFO")
+    order = command("enrol_card", bench.clock.wall, pseudonym=NEWCOMER)
+    assert (bench.send(order.payload()), bench.state.enrolling) == (None, "card")
+    seen = [bench.card(card) for card in ("bo", "9" * 30 + ":1", "012:0031415", "012:0031415")]
+    assert seen == ["granted", "unknown_card", "enrolment", "unknown_card"]
+    ((_, parcel),) = bench.door.outbox.parcels
+    opened = LiveCard.model_validate_json(KEY.open(enrolment_purpose(order.id), parcel))
+    assert opened.card == "12:31415"
+    assert "12:31415" not in f"{caplog.text}{bench.records()}{bench.decisions}{parcel}"
+    assert bench.records(event="enrolment", pseudonym=NEWCOMER)
+
+
+def test_while_a_wrong_face_is_replaced_its_real_owner_is_neither_let_in_nor_taken(bench):
+    assert bench.order("enrol", pseudonym=ADA.pseudonym, wrong_face=True) is None
+    bench.wait(1)
+    assert (bench.face(live("ada")), bench.decisions[-1].person) == ("face_mismatch", None)
+    assert not (bench.door.outbox.parcels or bench.lock.grants)
+    assert bench.face(live("stranger")) == "enrolment"
+
+
+def test_a_door_that_was_upgraded_takes_the_whole_of_the_roster_that_it_had_narrowed(bench):
+    whole = revised(FIRST, [ADA, BO.model_copy(update={"cards": ("12:345",)}), CY])
+    write_private(bench.roster_file, as_format_1(whole))
+    write_private(bench.folder / "roster.sealed", sealed(whole))
+    (bench.folder / "roster.copy").unlink()
+    bench.restart()
+    assert (bench.card("12:345"), bench.state.alarms) == ("granted", ())

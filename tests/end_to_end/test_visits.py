@@ -18,7 +18,7 @@ def installed(folder, model_folder, portraits=None):
     roster = casting(model_folder).roster(portraits or {ENROLLED: public_portraits()[ENROLLED]})
     door = VirtualDoor(folder)
     with embedded_broker(port := free_port()):
-        door.install(Address(LOOPBACK, port), model_folder, roster)
+        door.install(Address(LOOPBACK, port), model_folder, roster, default_limits=True)
         yield door
 
 
@@ -86,27 +86,12 @@ def test_a_window_behind_or_dropped_frames_refuse_nobody(door, place, light):
     assert outcome(door.visit(place(door, ENROLLED))) == GRANTED
 
 
-@pytest.mark.parametrize(("stranger_mm", "photo_mm"), [(650, 800), (800, 650)])
-def test_a_live_stranger_beside_a_photo_of_an_enrolled_person_is_denied(
-    door, place, stranger_mm, photo_mm
-):
-    stranger = place(door, STRANGER, "live", stranger_mm).moved(-125)
-    photo = place(door, ENROLLED, "flat_print", photo_mm).moved(125)
-    reason, person = outcome(door.visit(stranger, photo))
-    assert person is None
-    assert reason in ({"unknown_person"} if stranger_mm < photo_mm else {"spoof", "unsure"})
-
-
-@pytest.mark.parametrize("photo_first", [False, True])
-def test_a_photo_swapped_for_a_live_stranger_in_mid_burst_is_denied(door, place, photo_first):
-    pair = [place(door, STRANGER), place(door, ENROLLED, "flat_print")]
-    first, second = reversed(pair) if photo_first else pair
-    door.await_empty_doorstep()
-    door.pi.show(first)
-    await_flash(door.pi)
-    door.listen(0.1)
-    door.pi.show(second)
-    assert not any(decision["granted"] or decision["person"] for decision in door.await_decisions())
+def test_someone_who_stands_beside_a_nearer_print_gets_their_turn(door, place):
+    photo = place(door, STRANGER, "flat_print", 450).moved(-180)
+    assert door.visit(photo)[-1]["reason"] in {"spoof", "unsure"}
+    door.pi.show(photo, place(door, ENROLLED, "live", 600).moved(180))
+    assert outcome(door.await_decisions()) == GRANTED
+    assert not decisions_within(door, 2)
 
 
 def test_a_camera_that_stalls_in_mid_burst_refuses_goes_dark_and_recovers(door, place):
@@ -120,6 +105,34 @@ def test_a_camera_that_stalls_in_mid_burst_refuses_goes_dark_and_recovers(door, 
     assert not decisions_within(door, 1.5)
     door.pi.change(camera="working")
     assert outcome(door.await_decisions()) == GRANTED
+
+
+# From here on, photos of the enrolled person use up her attempts at the shared door.
+def finals(door, count):
+    return {outcome(door.await_decisions()[-1:]) for _ in range(count)}
+
+
+@pytest.mark.parametrize(("stranger_mm", "photo_mm"), [(650, 800), (800, 650)])
+def test_a_live_stranger_beside_a_photo_of_an_enrolled_person_is_denied(
+    door, place, stranger_mm, photo_mm
+):
+    stranger = place(door, STRANGER, "live", stranger_mm).moved(-125)
+    photo = place(door, ENROLLED, "flat_print", photo_mm).moved(125)
+    door.await_empty_doorstep()
+    door.pi.show(stranger, photo)
+    assert finals(door, 2) - {("spoof", None), ("unsure", None)} == {("unknown_person", None)}
+
+
+@pytest.mark.parametrize("photo_first", [False, True])
+def test_a_photo_swapped_for_a_live_stranger_in_mid_burst_is_denied(door, place, photo_first):
+    pair = [place(door, STRANGER), place(door, ENROLLED, "flat_print")]
+    first, second = reversed(pair) if photo_first else pair
+    door.await_empty_doorstep()
+    door.pi.show(first)
+    await_flash(door.pi)
+    door.listen(0.1)
+    door.pi.show(second)
+    assert not any(decision["granted"] or decision["person"] for decision in door.await_decisions())
 
 
 def test_in_the_dark_the_glow_finds_a_visitor_who_is_granted_once(stopped_door, place):

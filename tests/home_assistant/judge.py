@@ -1,7 +1,7 @@
 """Runs in Home Assistant's own environment, and reads a door's messages with its code.
 
-Standard input is {"discovery": payload, "messages": [{"topic", "payload"}]}. The output has the
-"faults", each entity's "values" for those messages, and the "commands" that it would send.
+Standard input is {"discovery": payload, "messages": [{"topic", "payload"}], "package": path}.
+The output has the "faults", each entity's "values", and the "commands" that it would send.
 """
 
 import asyncio
@@ -10,12 +10,18 @@ import logging
 import sys
 import tempfile
 from importlib import import_module
+from pathlib import Path
 
 from homeassistant.components.mqtt.discovery import _merge_common_device_options
 from homeassistant.components.mqtt.models import MqttCommandTemplate, MqttValueTemplate
 from homeassistant.components.mqtt.schemas import DEVICE_DISCOVERY_SCHEMA
+from homeassistant.components.mqtt.services import MQTT_PUBLISH_SCHEMA
+from homeassistant.components.script.config import SCRIPT_ENTITY_SCHEMA
+from homeassistant.components.template.config import CONFIG_SECTION_SCHEMA
 from homeassistant.const import __version__
-from homeassistant.core import HomeAssistant
+from homeassistant.core import Context, HomeAssistant
+from homeassistant.helpers.script import Script
+from homeassistant.util.yaml import Secrets, load_yaml
 
 TEMPLATES = {"value_template": "state_topic", "json_attributes_template": "json_attributes_topic"}
 ORDERS = "payload_press", "payload_lock", "payload_unlock"
@@ -42,6 +48,23 @@ class Verdict(logging.Handler):
                 platform.PLATFORM_SCHEMA_MODERN(component)
                 self._render(key, platform.DISCOVERY_SCHEMA(component), messages)
 
+    async def press_buttons(self, hass, package):
+        """Run a package's script as each of its buttons would, and keep what it publishes."""
+        tables = load_yaml(package, Secrets(Path(package).parent))
+        (script,) = map(SCRIPT_ENTITY_SCHEMA, tables["script"].values())
+        (section,) = map(CONFIG_SECTION_SCHEMA, tables["template"])
+        published = []
+
+        async def publish(call):
+            published.append((call.data["topic"], str(call.data["payload"])))
+
+        hass.services.async_register("mqtt", "publish", publish, MQTT_PUBLISH_SCHEMA)
+        runner = Script(hass, script["sequence"], "door", "script", variables=script["variables"])
+        for button in section["button"]:
+            order = button["press"][0]["data"]["order"]
+            await runner.async_run({"order": order}, Context())
+            self.commands[order] = published.pop()
+
     def _render(self, key, config, messages):
         for template, topic in TEMPLATES.items():
             if template in config:
@@ -56,10 +79,13 @@ class Verdict(logging.Handler):
 async def main():
     verdict = Verdict()
     with tempfile.TemporaryDirectory() as folder:
-        HomeAssistant(folder)  # templates find it by their thread
+        hass = HomeAssistant(folder)  # templates find it by their thread
         logging.root.addHandler(verdict)
         try:
-            verdict.judge(**json.load(sys.stdin))
+            given = json.load(sys.stdin)
+            verdict.judge(given["discovery"], given["messages"])
+            if given["package"]:
+                await verdict.press_buttons(hass, given["package"])
         except Exception as error:
             verdict.faults.append(f"{type(error).__name__}: {error}")
     found = {"faults": verdict.faults, "values": verdict.values, "commands": verdict.commands}

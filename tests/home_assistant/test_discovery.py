@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import time
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ import pytest
 from shadegate.access.time_trust import Moment
 from shadegate.link.discovery import describe_door
 from shadegate.link.messages import Topics
-from shadegate.link.verifier import CommandSettings, CommandVerifier
+from shadegate.link.verifier import CommandRefusedError, CommandSettings, CommandVerifier
 from support.broker import eventually
 from support.people import command
 from support.running_door import CONTACT, EMERGENCY, TAMPER, ask, start_online
@@ -20,9 +21,9 @@ from support.running_door import CONTACT, EMERGENCY, TAMPER, ask, start_online
 VOUCHED = CommandSettings(unlock=True, trust_broker=True)
 
 
-def judge(discovery, messages=()):
+def judge(discovery, messages=(), package=None):
     python = os.environ["HOME_ASSISTANT_PYTHON"]
-    given = json.dumps({"discovery": discovery, "messages": messages})
+    given = json.dumps({"discovery": discovery, "messages": messages, "package": package})
     output = subprocess.check_output(
         [python, Path(__file__).with_name("judge.py")], input=given, text=True
     )
@@ -62,12 +63,30 @@ def test_a_bad_key_is_caught(key, value, named):
 
 
 def test_the_door_obeys_the_commands_that_home_assistant_writes():
-    commands, gate = judge(described())["commands"], CommandVerifier("front", VOUCHED, {})
+    commands, gate = judge(described())["commands"], CommandVerifier("front", VOUCHED)
     assert commands.keys() == {"lock", "unlock", "lockdown", "end_lockdown"}
     for action, (topic, payload) in commands.items():
         now = Moment(datetime.now(UTC), time.monotonic(), True)
         assert topic == "shadegate/front/command"
-        assert gate.admit(payload.encode(), False, now).action == action
+        assert gate.admit(payload.encode(), False, now).command.action == action
+
+
+def test_the_example_package_signs_commands_that_only_its_key_opens(tmp_path):
+    key = "9f" * 32
+    (tmp_path / "secrets.yaml").write_text(f'shadegate_front_key: "{key}"')
+    package = shutil.copy(Path(__file__).parents[2] / "examples/home-assistant.yaml", tmp_path)
+    verdict = judge(described(CommandSettings()), package=package)
+    assert verdict["faults"] == []
+    assert verdict["commands"].keys() == {"unlock", "lockdown", "end_lockdown"}
+    now, settings = Moment(datetime.now(UTC), time.monotonic(), True), CommandSettings(unlock=True)
+    for action, (topic, payload) in verdict["commands"].items():
+        command, signed, _ = CommandVerifier("front", settings, key).admit(
+            payload.encode(), False, now
+        )
+        assert (topic, command.action, signed) == ("shadegate/front/command", action, True)
+    with pytest.raises(CommandRefusedError, match="sign it"):
+        payload = verdict["commands"]["unlock"][1].encode()
+        CommandVerifier("front", settings, "another key").admit(payload, False, now)
 
 
 def test_entities_follow_a_running_door(door, building):

@@ -45,8 +45,4 @@ def face_door(door, model_folder):
     enrolled = casting(model_folder).roster({ENROLLED: public_portraits()[ENROLLED]})
     save_roster(door.roster_file, Roster(version=1, people=(*enrolled.people, BO)))
     door.configure("door", entry=["face", "card"], model_folder=str(model_folder))
-    door.configure("attempts", budget=1000, refill_s=1.0)
-    # The virtual camera shares the processor with everything else, and may be late.
-    door.configure("camera", max_frame_gap_ms=600.0)
-    door.configure("ring", max_on_s=2.5, pause_s=0.5, max_bursts_per_minute=60)
     return door

@@ -179,7 +179,6 @@ def unaccounted(releases, grants):
 def test_faults(face_door, broker, model_folder, record, active_high):
     door = face_door
     with Cable(broker.port) as cable:
-        door.configure("door", max_grant_age_s=2.0)
         door.configure("lock", active_high=active_high)
         door.configure("mqtt", host=LOOPBACK, port=cable.port, keepalive_s=2)
         visitor = door.pi.prepare(staged(model_folder, ENROLLED))

@@ -21,7 +21,7 @@ RELAY, CONTACT, EXIT, TAMPER, EMERGENCY, BUZZER, GREEN, RED = 17, 16, 18, 19, 20
 PULSE_S = 0.4
 
 TABLES = {
-    "door": {"name": "front", "state_folder": "state", "entry": ["card"], "max_grant_age_s": 10},
+    "door": {"name": "front", "state_folder": "state", "entry": ["card"]},
     "lock": {"pulse_s": PULSE_S},
     "inputs.door_contact": {"pin": CONTACT, "active_when": "closed"},
     "inputs.exit_button": {"pin": EXIT, "active_when": "closed"},

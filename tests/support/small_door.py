@@ -94,7 +94,7 @@ class LinkedDoor:
 class SmallDoor(LinkedDoor):
     def __init__(self, folder, name, port, clock=None):
         tables = {
-            "door": {"name": name, "state_folder": name, "max_grant_age_s": 10},
+            "door": {"name": name, "state_folder": name},
             "lock": {"continuous": True},
             "mqtt": {"host": LOOPBACK, "port": port},
             "commands": {"site_key": SITE_KEY, "unlock": True},

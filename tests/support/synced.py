@@ -45,7 +45,7 @@ class SyncedDoor:
         self.name, self._clock = name, clock or Clock("system")
         self._port, self.state_folder = site.settings.mqtt.port, folder / name
         tables = {
-            "door": {"name": name, "state_folder": name, "max_grant_age_s": 10},
+            "door": {"name": name, "state_folder": name},
             "mqtt": {"host": LOOPBACK, "port": self._port},
             "commands": {"site_key": SITE_KEY},
             "roster": {"key_file": f"{name}.key"},

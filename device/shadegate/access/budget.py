@@ -59,14 +59,14 @@ class _Charge(NamedTuple):
 class AttemptBudget:
     """Counts each refusal that could have been a wrong grant. docs/door.md gives the argument.
 
-    Each method has an account for the door, and one of half that size for each person. So one
-    person's photo uses up only that person's. One more account counts live strangers.
+    Each method has an account for the door, and one of under half that size for each person. So
+    photos of two people use up only their own. One more account counts live strangers.
     """
 
     def __init__(self, settings: BudgetSettings) -> None:
         size, refill_s = settings.budget, settings.refill_s
         self._door_rate = Rate(size, refill_s)
-        self._person_rate = Rate(max(size // 2, 1), 2 * refill_s)
+        self._person_rate = Rate(max(2 * size // 5, 1), 2 * refill_s)
         self._stranger_rate = Rate(math.ceil(3.2 * size), 5 * refill_s)
         self._accounts: dict[str, Allowance] = {}
         self._charges: deque[_Charge] = deque(maxlen=32)

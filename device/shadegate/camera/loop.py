@@ -180,7 +180,7 @@ class CameraLoop:
             if track.pose_is_due(now_s):
                 _, face = self._find_face(shot.read_rgb(track.sighting.crop(view)))
                 # Too dim a face shows no pose, and the flash is what will light it.
-                track.note_pose(face is None or is_facing(face), now_s)
+                track.note_pose(is_facing(face) if face else self._auto_exposure.dim, now_s)
         judged = [track for track in in_range if not track.awaiting]
         due = min(judged, key=Track.comparison_due_s, default=None)
         if due and due.comparison_due_s() <= now_s:

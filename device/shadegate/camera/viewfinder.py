@@ -17,7 +17,7 @@ from shadegate.vision.faces import Detection, Face, FaceFinder
 PREVIEW_PX = 216
 FACE_BOX_M = 0.15  # the side of the detector's box round an adult's face
 CROP_IN_BOXES = 1.8
-MAX_TURN_DEGREES = 35.0
+MAX_TURN_DEGREES = 30.0
 _OUTER_EYE_CORNERS = [33, 263]  # in the landmark model's mesh
 _BACKLIT_RATIO = 12.0
 _MIN_WHITE = 0.002  # below this there is only noise to brighten

@@ -1,12 +1,15 @@
 """`shadegate run`: the door's daemon."""
 
 import argparse
+import logging
 import os
 import signal
 import sys
 from contextlib import closing
 
 from shadegate.dispatch import STOP_SIGNALS, add_config_argument
+
+log = logging.getLogger(__name__)
 
 # A face's arrays are too small to share out, and idle workers would spin.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
@@ -34,7 +37,9 @@ def run(arguments: argparse.Namespace) -> int:
             from shadegate.daemon import Daemon
 
             Daemon(config, lock).run(stopping=lambda: bool(signals))
-        except Exception:
+        except Exception as error:
+            # To end now would lock the door, so say why at once and stay if people are leaving.
+            log.error("the daemon has failed: %s", error)
             lock.outlast_emergency(stopping=lambda: bool(signals))
             raise
     return 0

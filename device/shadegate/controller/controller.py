@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 
 RELEASE = version("shadegate")
 DARK_AFTER_CARD_S = 10.0  # whoever enters by card alone may not want to be flashed
+PASSING_S = 3.0  # until then the face in view is theirs, and is not waiting
 WAITING_LAPSES_S = 1.5
 DAMAGE_ALARM_S = 3600.0  # the door mends itself, but its disk wants a look
 # With any of these a door does not stand unlocked.
@@ -115,7 +116,8 @@ class AccessController:
         if "face" not in self._settings.entry or self.standing:
             return "unwanted"
         if now.mono_s < self._dark_until_s:
-            return "after_card"
+            is_passing = self._dark_until_s - now.mono_s > DARK_AFTER_CARD_S - PASSING_S
+            return "unwanted" if is_passing else "after_card"
         return "allowed" if self._budget.left("face", now.mono_s) else "attempts"
 
     def memory(self, delivered_seq: int, now: Moment) -> Memory:

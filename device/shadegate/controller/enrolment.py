@@ -1,6 +1,9 @@
 """Live enrolment: for a minute after a signed order, the next new face or card goes to the site."""
 
+from contextlib import suppress
 from typing import Literal, NamedTuple
+
+from pydantic import ValidationError
 
 from shadegate.access.roster import Person, pack_template
 from shadegate.access.time_trust import Moment
@@ -50,6 +53,11 @@ class LiveEnrolment:
         order, opened_mono_s = self._window
         is_colleague = resembles is not None and resembles.pseudonym != order.pseudonym
         return captured_mono_s >= opened_mono_s and not is_colleague
+
+    def takes_card(self, card: str, now: Moment) -> bool:
+        with suppress(ValidationError):  # no roster could hold it
+            return self.awaits(now) == "card" and bool(LiveCard(card=card))
+        return False
 
     def take_face(self, embedding: Floats, then: Continuation, now: Moment) -> list[Action]:
         assert self._model_id

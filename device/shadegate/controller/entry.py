@@ -83,7 +83,7 @@ class EntryHandler:
             if method == "card_and_face" and outcome.reason == "granted":
                 self._claim = _Claim(holder, card, now.mono_s + self._face_after_card_s)
                 return [*actions, Play("show_face"), JudgeAgain(True)]
-        elif self._enrolment.awaits(now) == "card":
+        elif self._enrolment.takes_card(card, now):
             return actions + self._enrolment.take_card(card, self._enrolled(outcome), now)
         return actions + self._decisions.conclude(outcome, now)
 

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 MAX_PENDING = 10_000
 RETRY_S = 1.0
+REPLACE_AT_MOST_EVERY_S = 60.0  # a disk that spoils each new journal must not fill with them
 CHECKED_RECORDS = 1000  # at each start; `audit` checks the rest
 
 
@@ -46,7 +47,7 @@ class JournalWriter:
         self._pending: list[Event] = []
         self._saved: dict[str, Any] = {}
         self._inode = self._size = 0
-        self._failed_s = -math.inf
+        self._failed_s = self._replaced_s = -math.inf
         self.status = JournalStatus()
 
     def open_if_closed(self, now: Moment) -> Memory | None:
@@ -149,6 +150,8 @@ class JournalWriter:
 
     def _set_aside(self, cause: Exception, now: Moment) -> None:
         self.close()
+        if now.mono_s - self._replaced_s < REPLACE_AT_MOST_EVERY_S:
+            return
         earlier = len(list(self._path.parent.glob("damaged-journal-*")))
         folder = self._path.with_name(f"damaged-journal-{now.wall:%Y%m%d-%H%M%S}-{earlier + 1}")
         folder.mkdir(mode=0o700)
@@ -160,6 +163,7 @@ class JournalWriter:
                 folder.rmdir()
         self._found_damage(f"{cause}. It is now in {folder}, and a new journal begins")
         self._report(journal_id=None, seq=0, has_lost_memory=not self._saved)
+        self._replaced_s = now.mono_s
         self._pending.insert(0, event_at(now, "journal_replaced"))
 
     def _load_key(self) -> Ed25519PrivateKey:

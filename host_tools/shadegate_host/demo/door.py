@@ -44,20 +44,22 @@ host = {host}
 port = {port}
 allow_plaintext_to = {host}
 
-# A real door soon stops admitting someone whose photo it keeps seeing. This one sees little else.
-[attempts]
-budget = 1000
-refill_s = 1.0
-
-# The virtual camera shares this computer with whatever else it is doing, so it may be late.
 [camera]
-max_frame_gap_ms = 600.0
 record_to = "bursts"
+"""
+LOOSER_LIMITS = """\
+# The virtual camera shares this computer with whatever else it is doing, so it may be late.
+max_frame_gap_ms = 600.0
 switch_in_gap = true  # as `shadegate doctor` would confirm of this camera
 mains_hz = 50
 
 [ring]
 max_on_s = 2.5
+
+# A real door soon stops admitting someone whose photo it keeps seeing. This one sees little else.
+[attempts]
+budget = 1000
+refill_s = 1.0
 """
 
 
@@ -97,6 +99,7 @@ class VirtualDoor:
         model_folder: Path,
         roster: Roster,
         liveness_folder: Path | None = None,
+        default_limits: bool = False,
     ) -> None:
         self._broker = broker
         named = {"model_folder": model_folder, "liveness_folder": liveness_folder}
@@ -105,7 +108,9 @@ class VirtualDoor:
         )
         host = _toml(broker.host)
         text = CONFIG.format(folders=folders, relay_pin=RELAY_PIN, host=host, port=broker.port)
-        self.config_file.write_text(text, encoding="utf-8")
+        self.config_file.write_text(
+            text if default_limits else text + LOOSER_LIMITS, encoding="utf-8"
+        )
         self._roster_file.parent.mkdir(exist_ok=True)
         save_roster(self._roster_file, roster)
 
