@@ -7,7 +7,7 @@ with a pull towards its rest level, which the RPi.GPIO interface cannot do.
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from importlib import import_module
@@ -58,11 +58,26 @@ class Input:
     def __init__(self, pin: int, pull: Pull) -> None:
         self._pin = pin
         with claiming(pin) as (self._lgpio, self._chip):
-            resistor = self._lgpio.SET_PULL_UP if pull == "up" else self._lgpio.SET_PULL_DOWN
-            self._lgpio.gpio_claim_input(self._chip, pin, resistor)
+            self._pull = self._lgpio.SET_PULL_UP if pull == "up" else self._lgpio.SET_PULL_DOWN
+            self._lgpio.gpio_claim_input(self._chip, pin, self._pull)
 
     def read(self) -> bool:
         return bool(self._lgpio.gpio_read(self._chip, self._pin))
+
+    @contextmanager
+    def watching_falls(self, on_fall: Callable[[float], None]) -> Iterator[None]:
+        """`on_fall` runs on lgpio's thread, with the monotonic time of the kernel's interrupt."""
+
+        def report(_chip: int, _pin: int, _level: int, time_ns: int) -> None:
+            on_fall(time_ns / 1e9)
+
+        with claiming(self._pin) as (lgpio, chip):
+            lgpio.gpio_claim_alert(chip, self._pin, lgpio.FALLING_EDGE, self._pull)
+            watch = lgpio.callback(chip, self._pin, lgpio.FALLING_EDGE, report)
+        try:
+            yield
+        finally:
+            watch.cancel()
 
 
 @contextmanager

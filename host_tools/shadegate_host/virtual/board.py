@@ -4,6 +4,7 @@ import fcntl
 import math
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -49,6 +50,12 @@ class Board:
     def drive(self, pin: int, level: bool | None) -> None:
         """Act as a switch wired to an input. None opens it, leaving the pin to its pull."""
         self._set(pin, _OUTSIDE, level)
+
+    def pulse_low(self, pulses: Iterable[tuple[int, float]], width_s: float) -> None:
+        """Record pulses from outside, each a pin and a time, which are too short to be polled."""
+        edges = [(s + level * width_s, pin, level) for pin, s in pulses for level in (0, 1)]
+        with self._history.open("ab") as history:
+            history.write(np.array(edges, _CHANGE).tobytes())
 
     def write(self, pin: int, level: float) -> None:
         self._set(pin, _OUTPUT, level)

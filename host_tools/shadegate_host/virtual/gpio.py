@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, BinaryIO
 
-from shadegate_host.virtual.board import PIN_COUNT
+from shadegate_host.virtual.board import PIN_COUNT, Board
 
 if TYPE_CHECKING:
     from shadegate_host.virtual.pi import VirtualPi
@@ -17,7 +19,27 @@ class LgpioError(Exception):
     """Like lgpio.error, this is no RuntimeError."""
 
 
+class FallWatch:
+    """Reports a pin's falling edges from a thread, with the times at which they happened."""
+
+    def __init__(self, board: Board, pin: int, report: Callable[[int], object]) -> None:
+        self._board, self._pin, self._report = board, pin, report
+        self._seen, self._cancelled = len(board.history()), threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def _watch(self) -> None:
+        while not self._cancelled.wait(0.01):
+            for time_s, pin, level in self._board.history(skip=self._seen):
+                self._seen += 1
+                if pin == self._pin and not level:
+                    self._report(round(time_s * 1e9))
+
+
 class Lgpio:
+    FALLING_EDGE = 2
     SET_PULL_UP, SET_PULL_DOWN, SET_PULL_NONE = 32, 64, 128
     error = LgpioError
 
@@ -45,6 +67,13 @@ class Lgpio:
     def gpio_claim_input(self, handle: int, gpio: int, lFlags: int = 0) -> None:  # noqa: N803
         self._claim(handle, gpio)
         self._board.configure(gpio, None, self._pull(gpio, lFlags))
+
+    def gpio_claim_alert(self, handle: int, gpio: int, eFlags: int, lFlags: int = 0) -> None:  # noqa: N803
+        self.gpio_claim_input(handle, gpio, lFlags)
+
+    def callback(self, handle: int, gpio: int, edge: int, func: Callable[..., None]) -> FallWatch:
+        assert edge == self.FALLING_EDGE
+        return FallWatch(self._board, gpio, lambda time_ns: func(handle, gpio, 0, time_ns))
 
     def gpio_read(self, handle: int, gpio: int) -> int:
         self._require_claim(gpio)

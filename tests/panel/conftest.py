@@ -1,0 +1,3 @@
+from support.panels import rs485
+
+__all__ = ["rs485"]
