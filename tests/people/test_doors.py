@@ -1,6 +1,7 @@
 """`status`, `doors retire` and `keys replace`, with Mosquitto and doors' real logic."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -9,7 +10,8 @@ from shadegate_host.deploy.mosquitto import STAFF, SiteTls
 from shadegate_host.site.broker import connected
 from shadegate_host.site.inventory import add_door
 from shadegate_host.site.service import Site
-from support.broker import Subscriber
+from support.broker import PATIENCE_S, Subscriber, eventually
+from support.host import HOST
 from support.rosters import TESTER
 from support.secured_site import SiteBroker
 from support.synced import SyncedDoor, site_with_doors
@@ -154,3 +156,32 @@ def test_no_command_makes_a_key_for_a_site_that_has_lost_its_own(at, site):
     site.key_file.unlink()
     for words in ["sync"], ["command", "unlock", "--door", "front"], ["door-key", "front"]:
         assert (at(*words).status, site.key_file.exists()) == (2, False)
+
+
+def test_an_import_that_takes_access_away_reaches_the_doors_or_fails(front, at, tmp_path):
+    def enrol(end):
+        (table := tmp_path / "staff.csv").write_text(
+            f"id,name,photo,consent,cards,entry,end date\n9,Nine,,,9,card,{end}"
+        )
+        return at("enrol", table)
+
+    assert (enrol("").status, front.card(9)) == (0, "unknown_card")
+    result = enrol("2020-01-01")
+    assert (result.status, front.card(9)) == (1, "expired")
+    assert "back is pending" in result.said
+    assert [line["outcome"] for line in result.lines] == ["updated"]
+
+
+def test_a_card_is_enrolled_by_presenting_it(front, at, site):
+    at("doors", "retire", "back")
+    for who, card in (["p1"], "71"), (["9", "name=Newcomer"], "79"):
+        words = [HOST, "enrol-live", *who, "--card", "--door=front", "--yes", "--site", site.folder]
+        with subprocess.Popen(words, stdout=subprocess.DEVNULL) as enrolling:
+            eventually(lambda: front.door.outbox.state.enrolling == "card")
+            assert front.card(2) == "granted"
+            front.door.present(card)
+            assert enrolling.wait(PATIENCE_S) == 0
+        assert front.card(card) == "granted"
+    assert site.person("p1").cards == ("1", "71")
+    mistyped = at("enrol-live", "p2", "name=Someone else", "--card", "--door=front", "--yes")
+    assert (mistyped.status, "belongs to" in mistyped.said) == (2, True)

@@ -87,11 +87,17 @@ def test_an_emptied_consent_cell_is_refused_and_destroys_no_face(staffed):
 
 
 @pytest.mark.parametrize("photo", ["7.jpg", "", "wall.jpg"])
-def test_a_mistyped_id_changes_nothing_of_its_holder(staffed, photo):
+@pytest.mark.parametrize("name", ["Cy Fox", "Ann Fox"])
+def test_a_mistyped_id_changes_nothing_of_its_holder(staffed, name, photo):
     before = staffed.site.person("1")
-    result = staffed.enrol(f"1,Cy Fox,{photo},{CONSENT},333,face;card,2026-01-31,staff")
+    result = staffed.enrol(f"1,{name},{photo},{CONSENT},333,face;card,2999-01-31,staff")
     assert (result.status, result.lines[0]["outcome"]) == (1, "refused")
     assert staffed.site.person("1") == before
+
+
+def test_a_leaver_whose_surname_has_changed_still_leaves(staffed):
+    row = f"1,Ann Kay,,{CONSENT},111,face;card,2026-02-01,staff"
+    assert (staffed.outcomes(row), staffed.card(111)) == (["another_person"], "expired")
 
 
 def test_a_leavers_id_and_photo_do_not_go_to_a_newcomer(staffed):

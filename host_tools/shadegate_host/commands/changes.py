@@ -33,7 +33,15 @@ def tell_change(change: Change) -> str:
 
 
 def _told_fields(fields: Iterable[FieldChange]) -> str:
-    return "; ".join(f"{x.field} {_told(x.before)} -> {_told(x.after)}" for x in fields)
+    return "; ".join(map(_told_field, fields))
+
+
+def _told_field(change: FieldChange) -> str:
+    field, before, after = change[:3]
+    if field != "faces":
+        return f"{field} {_told(before)} -> {_told(after)}"
+    added = [f"+ {face}" for face in after if face not in before]
+    return f"faces {', '.join(added + [f'- {face}' for face in before if face not in after])}"
 
 
 def _told(value: Any) -> str:

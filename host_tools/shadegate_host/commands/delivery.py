@@ -21,7 +21,10 @@ EXIT_PENDING = 1
 
 
 def deliver(
-    site: Site, arguments: argparse.Namespace, overruled: Collection[str] = ()
+    site: Site,
+    arguments: argparse.Namespace,
+    overruled: Collection[str] = (),
+    prints_doors: bool = True,
 ) -> "SyncReport":
     site.door_keys(overruled)
     # Here, so that a revocation is saved before the libraries for the network load.
@@ -31,7 +34,7 @@ def deliver(
     with connected(broker_settings(site, arguments.broker)) as broker:
         report = sync(site, broker, actor_of(arguments), arguments.wait, overruled)
     show_taken_in(report)
-    if not sys.stdout.isatty():
+    if prints_doors and not sys.stdout.isatty():
         print(*(json_line(result._asdict()) for result in report.doors), sep="\n", flush=True)
     for result in (result for result in report.doors if result.reason):
         standing = "outdated" if result.applied else "pending"
@@ -41,10 +44,10 @@ def deliver(
     return report
 
 
-def deliver_change(site: Site, arguments: argparse.Namespace) -> int:
+def deliver_change(site: Site, arguments: argparse.Namespace, prints_doors: bool = True) -> int:
     """After a change that is already saved, and that the user may take to be in force."""
     try:
-        report = deliver(site, arguments)
+        report = deliver(site, arguments, prints_doors=prints_doors)
     except ShadegateError as error:
         log.error("%s", error)
         log.error("the change is saved here, but NO DOOR IS KNOWN TO HAVE IT; run `sync`")

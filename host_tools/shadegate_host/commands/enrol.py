@@ -15,10 +15,17 @@ from tempfile import TemporaryDirectory
 from shadegate.errors import ShadegateError
 from shadegate_host.arguments import whole_number
 from shadegate_host.commands.changes import show_changes
-from shadegate_host.commands.options import actor_of, add_dates_argument, add_site_argument
+from shadegate_host.commands.delivery import deliver_change
+from shadegate_host.commands.options import (
+    actor_of,
+    add_broker_arguments,
+    add_dates_argument,
+    add_wait_argument,
+)
 from shadegate_host.site.enrolment.imports import apply_import, conventions_of, prepare_import
 from shadegate_host.site.enrolment.photos import embedder_id
 from shadegate_host.site.enrolment.request import RowResult
+from shadegate_host.site.inventory import INVENTORY_NAME
 from shadegate_host.site.rules import RULES_NAME
 from shadegate_host.site.service import SETTINGS_NAME, Site
 from shadegate_host.site.tables.rows import read_table
@@ -36,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TABLE",
         help="CSV, XLSX, XLS or ODS, with id, name, photo and consent",
     )
-    add_site_argument(parser)
+    add_broker_arguments(parser, site_required=True)
+    add_wait_argument(parser)
     parser.add_argument("--dry-run", action="store_true", help="show the changes; make none")
     parser.add_argument(
         "--whole-staff", action="store_true", help="revoke everyone whom the table lacks"
@@ -86,11 +94,16 @@ def run(arguments: argparse.Namespace) -> int:
         log.warning("%s", plain(note))
     counts = Counter(result.outcome for result in report.results)
     tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
+    status = EXIT_SOME_REFUSED if counts["refused"] else 0
+    has_doors = (site.settings.mqtt or arguments.broker) and (site.folder / INVENTORY_NAME).exists()
     if arguments.dry_run:
         log.info("%s; this was a dry run, and nothing was saved", tally)
+    elif has_doors and report.revision and any(change.loses for change in report.changes):
+        log.info("%s; since that takes access away, it goes to the doors now", tally)
+        status |= deliver_change(site, arguments, prints_doors=False)
     else:
         log.info("%s; NO DOOR HAS THIS until `shadegate-host sync` takes it there", tally)
-    return EXIT_SOME_REFUSED if counts["refused"] else 0
+    return status
 
 
 @contextmanager

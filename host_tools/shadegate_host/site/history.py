@@ -21,6 +21,7 @@ class FieldChange(NamedTuple):
     before: Any  # as JSON
     after: Any
     gains: bool  # whether it gives access
+    loses: bool = False  # whether it takes any away; it may do both
 
 
 class Change(NamedTuple):
@@ -32,6 +33,10 @@ class Change(NamedTuple):
     @property
     def gains(self) -> bool:
         return any(field.gains for field in self.fields)
+
+    @property
+    def loses(self) -> bool:
+        return any(field.loses for field in self.fields)
 
     def as_json(self) -> dict[str, Any]:
         return self._asdict() | {"fields": [field._asdict() for field in self.fields]}
@@ -51,8 +56,9 @@ def change_between(before: PersonRecord | None, after: PersonRecord, zone: tzinf
         old, new = getattr(before, field) if before else DEFAULTS[field], getattr(after, field)
         if old != new:
             gains = gives_access(field, old, new, zone) if before else not after.revoked
+            loses = bool(before) and gives_access(field, new, old, zone)
             shown = _shown(field, old) if before else None
-            fields.append(FieldChange(field, shown, _shown(field, new), gains))
+            fields.append(FieldChange(field, shown, _shown(field, new), gains, loses))
     return Change("changed" if before else "enrolled", after.id, after.name, tuple(fields))
 
 

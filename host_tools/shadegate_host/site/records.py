@@ -113,6 +113,7 @@ class Records:
         if not near:
             names = get_close_matches(folded(text), self._column("SELECT folded_name FROM people"))
             near = self._people(f"WHERE folded_name {_AMONG}", json.dumps(names))
+            near.sort(key=lambda person: names.index(folded(person.name)))
         return f"is it {_listed(near)}?" if near else "give an id or a name"
 
     def search(

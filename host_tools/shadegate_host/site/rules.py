@@ -134,11 +134,16 @@ def stricter_rule(entry: str, held: Any, offered: Any) -> Any:
 
 
 def rule_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> tuple[FieldChange, ...]:
-    opens_every_door = not any(entry.startswith("groups.") for entry in after)
     changes = []
     for entry in dict.fromkeys((*before, *after)):
         if (old := before.get(entry)) != (new := after.get(entry)):
-            gains = (stricter_rule(entry, old, new) or None) != (new or None)
-            gains |= opens_every_door and entry.startswith("groups.")
-            changes.append(FieldChange(entry, old, new, gains))
+            gains, loses = _gives_access(entry, old, after), _gives_access(entry, new, before)
+            changes.append(FieldChange(entry, old, new, gains, loses))
     return tuple(changes)
+
+
+def _gives_access(entry: str, held: Any, entries: Mapping[str, Any]) -> bool:
+    if entry.startswith("groups.") and not any(key.startswith("groups.") for key in entries):
+        return True  # with no groups, every door admits everyone
+    offered = entries.get(entry)
+    return (stricter_rule(entry, held, offered) or None) != (offered or None)

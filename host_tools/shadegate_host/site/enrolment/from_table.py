@@ -57,6 +57,7 @@ def propose(request: EnrolmentRequest, before: PersonRecord | None, records: Rec
     if proposal.refusal:  # so no new face counts as proof of who this is
         proposal.templates.clear()
     if not _is_same_person(proposal, records):
+        proposal.if_refused = partial(_departure, proposal, values, cells, records)
         return proposal
     if (imported := _with_cells(proposal.after, cells)) != person.imported:
         proposal.after = proposal.after.replaced(imported=imported)
@@ -160,18 +161,30 @@ def _take_photos(proposal: Proposal) -> Cells:
 
 
 def _is_same_person(proposal: Proposal, records: Records) -> bool:
-    """False if the row may well be somebody else's, so that none of it may apply."""
-    before = proposal.before
-    with proposal.refusable():
+    """False if the row may well be somebody else's."""
+    before, name = proposal.before, proposal.after.name
+    try:
         check_same_person(proposal, records)
-    if not before or before.name == proposal.after.name:
-        return True
-    if name_words(before.name) & name_words(proposal.after.name):
-        return True
+    except RefusedError as refusal:
+        proposal.refuse(refusal.with_traceback(None))
+        return not before or name_words(before.name) == name_words(name)
     # A leaver's photo is often still filed under the id that a newcomer is given.
-    if before.revoked or before.has_ended(records.now):
+    is_other_name = (
+        before and before.name != name and name_words(before.name).isdisjoint(name_words(name))
+    )
+    if before and is_other_name and (before.revoked or before.has_ended(records.now)):
         proposal.refuse(another_person(before))
-    return not proposal.refusal
+        return False
+    return True
+
+
+def _departure(proposal: Proposal, values: Cells, cells: Cells, records: Records) -> Update | None:
+    """A row that says someone has left is no newcomer's, so half of their name will do."""
+    before, person = proposal.before, proposal.after
+    if not before or name_words(before.name).isdisjoint(name_words(person.name)):
+        return None
+    ends = {"revoked", "valid_until"} if person.has_ended(records.now) else {"revoked"}
+    return _losses(before, {key: values[key] for key in ends & values.keys()}, cells, records)
 
 
 def _with_cells(person: PersonRecord, cells: Cells) -> Cells:
