@@ -49,6 +49,7 @@ class SyncedDoor:
             "mqtt": {"host": LOOPBACK, "port": self._port},
             "commands": {"site_key": SITE_KEY},
             "roster": {"key_file": f"{name}.key"},
+            "cards": {"device": "card-reader"},
         }
         write_private(folder / f"{name}.key", site.door_key(name).text().encode())
         (file := folder / f"{name}.toml").write_text(toml(tables))
