@@ -11,9 +11,9 @@ from shadegate.arrays import Array, Floats
 from shadegate.identity.entry import embedder_entry
 
 # Every limit is set as a chance that two different people come within it.
-# The first two are inside their aims, since other people differ from those who were measured.
-STRANGERS_ADMITTED = 7.5e-4  # aim 1 in 1,000, shared among all who may enter by face alone
-CARD_SHARE = 5e-5  # aim 1 in 10,000
+# Score normalisation then stops about a third of those, which is the margin of safety.
+STRANGERS_ADMITTED = 1e-3  # shared among all who may enter by face alone
+CARD_SHARE = 1e-4
 NEAR_MISS_FACTOR = 50  # so about 1 stranger in 20 is somebody's near miss
 STRICT_FACTOR = 100
 LOOK_ALIKE_SHARE = 1e-6  # further apart, each is reliably nearer their own template
