@@ -12,7 +12,7 @@ HA_PYTHON ?= python3.14
 HA_RELEASE ?= 2026.12.4
 HA := build/home-assistant-$(HA_RELEASE)
 
-.PHONY: all models demo test lint deploy rollback test-oldest test-arm soak home-assistant train left-out evaluate \
+.PHONY: all models demo test lint deploy rollback test-oldest test-arm recognition soak home-assistant train left-out evaluate \
 	reproduce bench console clean
 
 all: models
@@ -60,6 +60,9 @@ test-arm: .venv/dev.installed
 
 soak: .venv/dev.installed
 	$(BIN)/pytest tests/soak --capture=no
+
+recognition: .venv/dev.installed
+	$(BIN)/pytest tests/identity/test_recognition.py tests/recognition --capture=no
 
 home-assistant: .venv/dev.installed $(HA)/installed
 	HOME_ASSISTANT_PYTHON=$(HA)/bin/python $(BIN)/pytest tests/home_assistant

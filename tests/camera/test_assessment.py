@@ -6,13 +6,9 @@ import pytest
 from shadegate.camera.assessment import Assessor
 from shadegate.capture.burst import Burst, Frame
 from shadegate.capture.challenge import CHALLENGES
-from shadegate.segments import SEGMENTS
 from shadegate_host.demo.cast import ENROLLED, STRANGER, public_portraits
-from shadegate_host.synth.camera import Pinhole
-from shadegate_host.synth.sensor import add_noise
 from shadegate_host.synth.visitors import stage
-
-CAMERA = Pinhole(400, 400, 850)
+from support.visitors import CAMERA, burst_of
 
 
 @pytest.fixture(scope="module")
@@ -29,16 +25,6 @@ def distance_to(assessor, who, embedding):
     portrait = public_portraits()[who]
     template = assessor.embedder.embed(portrait, assessor.finder.find(portrait)[0])
     return np.linalg.norm(embedding - template)
-
-
-def burst_of(visitor, glow=0.0):
-    rng, frames = np.random.default_rng(0), []
-    for lit in CHALLENGES[321]:
-        ring = sum(visitor.layers[1 + SEGMENTS.index(segment)] for segment in lit)
-        light = 0.1 * visitor.layers[0] + 0.1 * ring + glow
-        pixels = add_noise(40_000 * light, 5, rng)
-        frames.append(Frame(np.clip(pixels, 0, 65_535).astype(np.uint16), lit))
-    return Burst(tuple(frames))
 
 
 def test_a_live_face_is_embedded_and_a_print_is_not(assessor):

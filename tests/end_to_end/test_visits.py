@@ -1,25 +1,12 @@
 """Faults from the field, through the real daemon in its own process on the virtual Pi."""
 
-import os
-from contextlib import contextmanager
-
 import pytest
 from matplotlib.image import imread
 
-from shadegate_host.demo.broker import LOOPBACK, embedded_broker, free_port
-from shadegate_host.demo.cast import ENROLLED, STRANGER, public_portraits
-from shadegate_host.demo.door import RELAY_PIN, Address, VirtualDoor
+from shadegate_host.demo.cast import ENROLLED, STRANGER
+from shadegate_host.demo.door import RELAY_PIN
 from shadegate_host.virtual.conditions import Conditions
-from support.visitors import await_flash, casting, staged
-
-
-@contextmanager
-def installed(folder, model_folder, portraits=None):
-    roster = casting(model_folder).roster(portraits or {ENROLLED: public_portraits()[ENROLLED]})
-    door = VirtualDoor(folder)
-    with embedded_broker(port := free_port()):
-        door.install(Address(LOOPBACK, port), model_folder, roster, default_limits=True)
-        yield door
+from support.visitors import await_flash, casting, installed, staged
 
 
 @pytest.fixture
@@ -168,19 +155,15 @@ def test_a_door_with_no_camera_starts_alarms_and_admits_once_it_is_plugged_in(st
         assert outcome(door.visit(place(door, ENROLLED))) == GRANTED
 
 
-@pytest.mark.timeout(900)
 def test_london_portraits_are_granted_as_themselves(tmp_path, model_folder, test_data):
-    """All enrol with a neutral photo and visit with a smiling one."""
+    """All enrol with a neutral photo and visit with a smiling one. `make recognition` tries all."""
     photos = sorted((test_data / "london" / "neutral").glob("*.jpg"))
-    visitors = photos if os.environ.get("SHADEGATE_TEST_EVERYONE") else photos[::17]
     enrolled = {photo.stem: imread(photo) for photo in photos}
     outcomes = {}
     with installed(tmp_path, model_folder, enrolled) as door, door.running():
-        for photo in visitors:
+        for photo in photos[::17]:
             smiling = imread(test_data / "london" / "smiling" / photo.name)
             decisions = door.visit(door.pi.prepare(casting(model_folder).stage(smiling)))
             outcomes[photo.stem] = outcome(decisions)
-            print(photo.stem, [decision["detail"] or decision["reason"] for decision in decisions])
             door.leave()
-    assert all(person in {None, name} for name, (_, person) in outcomes.items())
-    assert sum(reason == "granted" for reason, _ in outcomes.values()) >= int(0.97 * len(visitors))
+    assert outcomes == {name: ("granted", name) for name in outcomes}

@@ -11,11 +11,14 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
+from shadegate.camera.assessment import Assessor
 from shadegate.identity.entry import embedder_entry
 from shadegate.identity.gallery import Gallery
 from shadegate_host.commands.calibrate import calibration_from
-from shadegate_host.photos.portraits import read_each
+from shadegate_host.photos.portraits import PortraitReader, read_each
 from shadegate_host.photos.refusal import RefusedError
+from shadegate_host.synth.visitors import stage
+from support.visitors import CAMERA, burst_of
 
 pytestmark = pytest.mark.timeout(1800)
 DRAWS = 30  # of who is enrolled, and with which photos
@@ -33,13 +36,18 @@ def read_both_ways(reader, content):
 
 
 @pytest.fixture(scope="module")
-def lfw(test_data, model_folder):
-    """Each person's photos. One in which `identify` finds no single face has no embedding."""
-    contents = {}
+def contents(test_data):
+    files = {}
     for path in sorted(test_data.glob("lfw/*.zip")):
         with zipfile.ZipFile(path) as archive:
             names = [name for name in archive.namelist() if name.endswith(".jpg")]
-            contents |= {name: archive.read(name) for name in sorted(names)}
+            files |= {name: archive.read(name) for name in sorted(names)}
+    return files
+
+
+@pytest.fixture(scope="module")
+def lfw(contents, model_folder):
+    """Each person's photos. One in which `identify` finds no single face has no embedding."""
     people = defaultdict(list)
     results = read_each(list(contents.values()), read_both_ways)
     for name, result in zip(contents, results, strict=True):
@@ -146,3 +154,20 @@ def test_rates_on_people_who_set_no_limit(lfw, size, photos_each, least_recognis
     assert counts["misnamed"] < counts["visits"] / 1000
     assert counts["admitted"] < counts["strangers"] / 1000
     assert counts["cards_passed"] <= counts["cards"] / 10_000
+
+
+def test_the_rings_light_costs_little_against_the_photo_itself(lfw, contents, model_folder):
+    """The later photo becomes a visitor, and the door's own code embeds a noisy burst of it."""
+    assessor, reader, counts = Assessor(model_folder), PortraitReader(), Counter()
+    known = [person for person in half(lfw, 1) if lfw[person][0][1]]
+    visitors = [person for person in known if len(lfw[person]) > 1 and lfw[person][1][1]][:300]
+    gallery = Gallery({person: [lfw[person][0][0]] for person in visitors})
+    for person in visitors:
+        visitor = stage(*reader.find(contents[f"{person}/2.jpg"], False), "live", CAMERA)
+        assessment = assessor.assess(burst_of(visitor))
+        # A photo's pose and shadows are painted on, which liveness may rightly refuse.
+        face = assessment.likeness if assessment.embedding is None else assessment.embedding
+        counts["photo"] += gallery.identify(lfw[person][1][0]).person == person
+        counts["door"] += face is not None and gallery.identify(face).person == person
+    print(f"\nof {len(visitors)} recognised: {dict(counts)}")
+    assert counts["door"] >= 0.9 * counts["photo"]

@@ -56,7 +56,7 @@ class Graph:
         operator.inputs, operator.outputs = list(inputs), [output]
         if options:
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, options)
-            operator.builtinOptions = getattr(schema, f"{options}T")(**values)
+            operator.builtinOptions = _table(options, **values)
         self._operators.append(operator)
         return output
 
@@ -67,12 +67,20 @@ class Graph:
         return float(self._tensors[tensor].quantization.scale[0])
 
     def serialise(self, output: int) -> bytes:
-        subgraph = schema.SubGraphT(self._tensors, [0], [output], self._operators)
+        parts = {"tensors": self._tensors, "operators": self._operators}
+        subgraph = _table("SubGraph", **parts, inputs=[0], outputs=[output])
         codes = [
-            schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code)
-            for code in self._codes
+            _table("OperatorCode", deprecatedBuiltinCode=n, builtinCode=n) for n in self._codes
         ]
-        model = schema.ModelT(SCHEMA_VERSION, codes, [subgraph], buffers=self._buffers)
+        model = _table("Model", version=SCHEMA_VERSION, operatorCodes=codes, subgraphs=[subgraph])
+        model.buffers = self._buffers
         builder = flatbuffers.Builder()
         builder.Finish(model.Pack(builder), b"TFL3")
         return bytes(builder.Output())
+
+
+def _table(name: str, **fields: Any) -> Any:
+    """Only the latest releases of these classes take their fields as arguments."""
+    table = getattr(schema, f"{name}T")()
+    vars(table).update(fields)
+    return table
