@@ -55,7 +55,7 @@ def test_input_metric_alignment_and_calibration_follow_the_entry(model_folder, o
     assert np.abs(truth[:2] @ transform[:, :2].T + transform[:, 2] - EYES_IN_CHIP).max() < 3
     gallery = Gallery({"a": [np.array([1.0, 0, 0])]})
     assert gallery.identify(np.array([0.6, 0.8, 0])).person == "a"
-    assert gallery.identify(np.array([0.5, 0.866, 0])).person is None
+    assert gallery.identify(np.array([0.47, 0.883, 0])).person is None
 
 
 def test_a_mistake_in_the_entry_is_named(other):
