@@ -8,6 +8,7 @@ from shadegate.dispatch import dispatch
 COMMANDS = {
     "run": "run the door",
     "doctor": "commission a door: check its camera, ring, lock and broker",
+    "pair": "share a key with an OSDP panel or reader, in install mode",
     "check": "judge bursts, blinking videos or flash pairs: live, spoof or unsure",
     "record": "save labelled bursts at this door, to train on",
     "safe-outputs": "lock the door and turn the ring off, after the daemon has stopped",

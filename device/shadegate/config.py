@@ -12,11 +12,14 @@ from shadegate.access.terms import EVERY_METHOD, Method
 from shadegate.access.time_trust import ClockSource
 from shadegate.errors import ShadegateError
 from shadegate.hardware.camera_settings import CameraSettings
+from shadegate.hardware.card_formats import FORMATS, CardFormat
 from shadegate.hardware.card_reader import CardSettings
 from shadegate.hardware.feedback import FeedbackSettings
+from shadegate.hardware.osdp.settings import HEADER_UART, HEADER_UART_PINS, OsdpSettings
 from shadegate.hardware.relay import RelaySettings
 from shadegate.hardware.ring import RingSettings
 from shadegate.hardware.switches import InputSettings
+from shadegate.hardware.wiegand import WiegandSettings
 from shadegate.link.settings import MqttSettings
 from shadegate.link.verifier import CommandSettings
 from shadegate.store.journal import MIN_CAPACITY
@@ -65,6 +68,9 @@ class DoorSettings(Strict):
     def journal_file(self) -> Path:
         return self.state_folder / "journal.sqlite3"
 
+    def osdp_key_file(self, link: OsdpSettings, peer: Literal["panel", "reader"]) -> Path:
+        return link.key_file or self.state_folder / f"{peer}.key"
+
 
 class RosterSettings(Strict):
     key_file: LocalPath
@@ -74,12 +80,35 @@ class LockSettings(LockRules, RelaySettings):
     pass
 
 
+class PanelSettings(Strict):
+    osdp: OsdpSettings | None = None
+    wiegand: WiegandSettings | None = None
+
+    @property
+    def card_format(self) -> CardFormat:
+        link = self.osdp or self.wiegand
+        assert link
+        return FORMATS[link.format]
+
+    @model_validator(mode="after")
+    def _names_one_link(self) -> Self:
+        if bool(self.osdp) == bool(self.wiegand):
+            raise ValueError("give one of [panel.osdp] and [panel.wiegand]")
+        return self
+
+
 class LockTable(Strict):
     """All that it takes to lock the door. A mistake in another table is passed over."""
 
     model_config = ConfigDict(extra="allow")
 
     lock: LockSettings = LockSettings()
+
+    @property
+    def relay(self) -> LockSettings | None:
+        """A door in front of a panel has one only if it has a [lock] table."""
+        has_panel = getattr(self, "panel", None)
+        return self.lock if "lock" in self.model_fields_set or not has_panel else None
 
     @model_validator(mode="after")
     def _polarity_is_not_astray(self) -> Self:
@@ -97,11 +126,21 @@ class Outputs(LockTable):
 
     ring: RingSettings = RingSettings()
     feedback: FeedbackSettings = FeedbackSettings()
+    panel: PanelSettings | None = None
+
+    @property
+    def signal_pins(self) -> list[int]:
+        """Outputs that rest low, apart from the ring's."""
+        wiegand = self.panel and self.panel.wiegand
+        to_panel = [wiegand.d0_pin, wiegand.d1_pin] if wiegand else []
+        return [*(pin for _, pin in self.feedback if pin), *to_panel]
 
     @model_validator(mode="after")
     def _pins_differ(self) -> Self:
         users: dict[int, str] = {}
         for key, pin in _pins(self):
+            if key == "lock.pin" and not self.relay:
+                continue
             if users.setdefault(pin, key) != key:
                 raise ValueError(f"{users[pin]} and {key} are both GPIO{pin}; give each its own")
         return self
@@ -126,6 +165,11 @@ class Config(Outputs):
             raise ValueError("a WS2812 ring gives no infrared; remove camera.infrared")
         if self.cards is None and "face" not in self.door.entry:
             raise ValueError("door.entry needs a card, but no [cards] table names a reader")
+        for name, switch in self.inputs:
+            if switch and name != "tamper" and not self.relay:
+                raise ValueError(f"inputs.{name} needs a [lock]; or wire that switch to the panel")
+        if len({link.device for link in self.osdp_links}) < len(self.osdp_links):
+            raise ValueError("panel.osdp and cards.osdp share a device; give each its own adapter")
         if self.commands.trust_broker and not (self.mqtt and self.mqtt.tls):
             raise ValueError("commands.trust_broker needs a broker with TLS; add [mqtt.tls]")
         if self.roster and not (self.mqtt and self.commands.site_key):
@@ -138,6 +182,10 @@ class Config(Outputs):
                 "commands.unlock needs commands.site_key, home_assistant_key_file or trust_broker"
             )
         return self
+
+    @property
+    def osdp_links(self) -> list[OsdpSettings]:
+        return [table.osdp for table in (self.panel, self.cards) if table and table.osdp]
 
     def require_card_reader(self) -> None:
         """For a door whose liveness models cannot stand alone."""
@@ -153,8 +201,8 @@ def load_config(path: Path) -> Config:
     return _load(path, Config)
 
 
-def load_lock(path: Path) -> LockSettings:
-    return _load(path, LockTable).lock
+def load_lock(path: Path) -> LockSettings | None:
+    return _load(path, LockTable).relay
 
 
 def load_outputs(path: Path) -> Outputs:
@@ -171,5 +219,7 @@ def _pins(table: BaseModel, prefix: str = "") -> Iterator[tuple[str, int]]:
             yield from ((f"{key}.{name}", pin) for name, pin in value.pins_in_use())
         elif isinstance(value, BaseModel):
             yield from _pins(value, f"{prefix}{key}.")
+        elif value == HEADER_UART:
+            yield from ((prefix + key, pin) for pin in HEADER_UART_PINS)
         elif key.endswith("pin") and value is not None:
             yield prefix + key, value

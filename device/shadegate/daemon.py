@@ -13,7 +13,7 @@ from shadegate.clock import Clock
 from shadegate.config import Config
 from shadegate.controller import events
 from shadegate.controller.controller import Keys
-from shadegate.devices import CameraDevice, CardDevice
+from shadegate.devices import CameraDevice, CardDevice, PanelDevice
 from shadegate.door import Door
 from shadegate.errors import ShadegateError
 from shadegate.identity.entry import embedder_entry
@@ -55,9 +55,12 @@ class Daemon:
         )
         model_id = embedder_entry().id if config.door.uses_camera else None
         self._camera = CameraDevice(config, self.post, lambda: self.door.flashing)
-        self._cards = config.cards and CardDevice(config.cards, self.post)
+        self._cards = config.cards and CardDevice(config, self.post)
+        self._panel = PanelDevice(config, lock, self.post) if config.panel else None
         now = Clock(config.door.clock).now
-        self.door: Door = Door(config, keys, model_id, lock, now, self._camera.judge_again)
+        self.door: Door = Door(
+            config, keys, model_id, lock, now, self._camera.judge_again, self._panel
+        )
         self._roster = RosterUpdater(config, keys.door, model_id, self.post)
         self._link = config.mqtt and self._make_link(config.mqtt)
 
@@ -81,10 +84,9 @@ class Daemon:
             devices = self._devices()
             self._require_heartbeats()
             self.door.tick(devices)
-            is_starting = "starting" in (devices.camera, devices.card_reader)
-            if not is_starting:  # or a deploy would pass a camera that is slow to fail
+            if not devices.is_starting:  # or a deploy would pass a camera that is slow to fail
                 notifier.report(self._faults())
-            self._handle_events(STARTING_TICK_S if is_starting else TICK_S)
+            self._handle_events(STARTING_TICK_S if devices.is_starting else TICK_S)
 
     def _start(self, stack: ExitStack) -> None:
         """The roster and the switches come first, since every rule needs them."""
@@ -100,6 +102,8 @@ class Daemon:
             # A silent broker holds up each step of connecting for one keepalive.
             patience_s = 2 * HUNG_AFTER_S + 3 * self._config.mqtt.keepalive_s
             loops.append(("link", self._link.run, patience_s))
+        if self._panel:
+            loops.append(("panel", self._panel.panel.run, HUNG_AFTER_S))
         if self._cards:
             loops.append(("card reader", self._cards.run, HUNG_AFTER_S))
         if self._config.door.uses_camera:
@@ -127,6 +131,8 @@ class Daemon:
     def _sign_off(self) -> None:
         """The lock falls at once, rather than after a camera that may be slow to stop."""
         self.door.handle(events.Stopping())
+        if self._panel:  # it may be in the middle of a frame, which the lock's loop sends
+            self._parts["panel"].stop()
         self._parts["lock"].stop()
         self._lock.close()
 
@@ -136,12 +142,14 @@ class Daemon:
                 self.post(events.LockChanged(*report))
 
     def _devices(self) -> events.Tick:
-        camera = reader = "unused"
+        camera = reader = panel = "unused"
         if part := self._parts.get("camera"):
             camera = "fault" if part.has_failed else self._camera.health
         if self._cards:
             reader = "reader_lost" if self._parts["card reader"].has_failed else self._cards.health
-        return events.Tick(camera, reader, camera != "unused" and self._camera.needs_card)
+        if self._panel:
+            panel = "panel_lost" if self._parts["panel"].has_failed else self._panel.panel.health
+        return events.Tick(camera, reader, camera != "unused" and self._camera.needs_card, panel)
 
     def _faults(self) -> list[str]:
         """For `systemctl status`, and for a deploy, which undoes an upgrade that adds one."""
@@ -168,7 +176,7 @@ class Daemon:
         if mqtt.home_assistant:
             has_contact = config.inputs.door_contact is not None
             discovery = describe_door(
-                topics, mqtt.home_assistant_prefix, config.commands, has_contact
+                topics, mqtt.home_assistant_prefix, config.commands, has_contact, bool(config.relay)
             )
         on_roster = self._roster.offer if config.roster else None
         journal_file, outbox = config.door.journal_file, self.door.outbox

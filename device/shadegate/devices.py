@@ -1,4 +1,4 @@
-"""The camera and the card reader, as loops that report to the controller's queue."""
+"""The camera, the card reader and the panel, as loops that report to the controller's queue."""
 
 from __future__ import annotations
 
@@ -13,13 +13,19 @@ from typing import TYPE_CHECKING
 from shadegate.access.terms import Wait
 from shadegate.config import Config
 from shadegate.controller import events
+from shadegate.controller.actions import SendCard
 from shadegate.controller.controller import Flashing
-from shadegate.hardware.card_reader import CardReader, CardSettings
+from shadegate.hardware.card_reader import CardReader
+from shadegate.hardware.wiegand import WiegandReader
 
 if TYPE_CHECKING:
     from shadegate.camera.assessment import Assessment
     from shadegate.camera.loop import CameraLoop
+    from shadegate.hardware.osdp.as_panel import OsdpReader
     from shadegate.liveness.verdict import Advice
+    from shadegate.outputs.panel import OsdpPanel, Pins, WiegandPanel
+
+    Reader = CardReader | OsdpReader | WiegandReader
 
 log = logging.getLogger(__name__)
 
@@ -88,17 +94,49 @@ class CameraDevice:
 
 
 class CardDevice:
-    def __init__(self, settings: CardSettings, post: Post) -> None:
-        self._settings, self._post = settings, post
-        self._reader: CardReader | None = None
+    def __init__(self, config: Config, post: Post) -> None:
+        self._config, self._post = config, post
+        self._reader: Reader | None = None
 
     @property
     def health(self) -> str:
         return self._reader.health if self._reader else "starting"
 
     def run(self, stop: threading.Event) -> None:
-        self._reader = CardReader(self._settings, self._card_shown)
+        self._reader = make_reader(self._config, self._card_shown)
         self._reader.run(stop)
 
     def _card_shown(self, card: str) -> None:
         self._post(events.CardShown(card, time.monotonic()))
+
+
+def make_reader(config: Config, on_card: Callable[[str], None]) -> Reader:
+    cards = config.cards
+    assert cards
+    if cards.osdp:
+        from shadegate.hardware.osdp.as_panel import OsdpReader  # other doors need not load it
+
+        return OsdpReader(cards.osdp, config.door.osdp_key_file(cards.osdp, "reader"), on_card)
+    return WiegandReader(cards.wiegand, on_card) if cards.wiegand else CardReader(cards, on_card)
+
+
+class PanelDevice:
+    def __init__(self, config: Config, pins: Pins, post: Post) -> None:
+        self.panel, self._post = make_panel(config, pins), post
+
+    def send(self, order: SendCard) -> None:
+        def report(sent: bool) -> None:
+            self._post(events.CardSendingEnded(order.then, sent))
+
+        self.panel.send(order.bits, order.expires_mono_s, report)
+
+    def cancel(self) -> None:
+        self.panel.cancel()
+
+
+def make_panel(config: Config, pins: Pins) -> OsdpPanel | WiegandPanel:
+    from shadegate.outputs.panel import OsdpPanel, WiegandPanel  # other doors need not load it
+
+    if config.panel and (link := config.panel.osdp):
+        return OsdpPanel(link, config.door.osdp_key_file(link, "panel"), pins)
+    return WiegandPanel(pins)

@@ -26,10 +26,15 @@ SAVE_DELIVERY_EVERY_S = 10.0  # spares the SD card; a crash only sends those rec
 class Output(Protocol):
     """What lets people in and tells them so."""
 
-    def grant(self, expires_mono_s: float, card: str | None = None) -> None: ...
+    def grant(self, expires_mono_s: float) -> None: ...
     def cancel_grant(self) -> None: ...
     def cue(self, cue: Cue) -> None: ...
     def heartbeat(self, standing: Standing | None) -> None: ...
+
+
+class Panel(Protocol):
+    def send(self, order: actions.SendCard) -> None: ...
+    def cancel(self) -> None: ...
 
 
 class Door:
@@ -41,9 +46,11 @@ class Door:
         output: Output,
         now: Callable[[], Moment],
         judge_again: Callable[[bool], None] = lambda _: None,
+        panel: Panel | None = None,
     ) -> None:
         self._settings = settings = config.door
         self._output, self._now, self._judge_again = output, now, judge_again
+        self._panel = panel
         self._journal = JournalWriter(settings.journal_file, settings.name, settings.journal_events)
         self._journal_status = JournalStatus()
         self._delivered_seq, self._delivery_noted_s = 0, -math.inf
@@ -99,12 +106,8 @@ class Door:
         match action:
             case actions.Note(record):
                 self._journal.note(record)
-            case actions.Grant(expires_mono_s, card):
-                self._output.grant(expires_mono_s, card)
-            case actions.CancelGrant():
-                self._output.cancel_grant()
-            case actions.Play(cue):
-                self._output.cue(cue)
+            case actions.Grant() | actions.SendCard() | actions.CancelGrant() | actions.Play():
+                self._work_outputs(action)
             case actions.JudgeAgain(wanted):
                 self._judge_again(wanted)
             case actions.MarkLockdown(active):
@@ -118,6 +121,19 @@ class Door:
                 self.outbox.audit.send_again(
                     range(from_seq, min(to_seq or newest_seq, newest_seq) + 1)
                 )
+
+    def _work_outputs(self, action: actions.Action) -> None:
+        match action:
+            case actions.Grant(expires_mono_s):
+                self._output.grant(expires_mono_s)
+            case actions.SendCard() if self._panel:
+                self._panel.send(action)
+            case actions.CancelGrant():
+                self._output.cancel_grant()
+                if self._panel:
+                    self._panel.cancel()
+            case actions.Play(cue):
+                self._output.cue(cue)
 
     def _publish(self, done: list[actions.Action]) -> None:
         now, outbox = self._now(), self.outbox

@@ -1,5 +1,6 @@
 """All that is decided before a door is touched."""
 
+import json
 import re
 import socket
 import tomllib
@@ -8,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shadegate.config import Outputs
+from shadegate.config import Config
 from shadegate.errors import ShadegateError
 from shadegate_host.cli import main
 from shadegate_host.demo.broker import LOOPBACK
-from shadegate_host.deploy import rollout
+from shadegate_host.deploy import on_door, rollout
 from shadegate_host.deploy.boot_pins import boot_lines, releases_at_power_on
 from shadegate_host.deploy.door_config import door_config
 from shadegate_host.deploy.door_models import DoorModels
@@ -193,12 +194,40 @@ def test_another_publishers_weights_never_go_to_a_door(site, monkeypatch, capsys
     ],
 )
 def test_the_relay_rests_from_boot_on(lock, line, is_pulled_open):
-    outputs = Outputs.model_validate_json(f'{{"lock": {lock}}}')
+    outputs = config_with(lock=json.loads(lock))
     assert (boot_lines(outputs)[0], releases_at_power_on(outputs)) == (line, is_pulled_open)
 
 
+def config_with(**tables):
+    return Config.model_validate_json(json.dumps({"door": {"name": "front"}, **tables}))
+
+
+def test_a_panel_gets_its_uart_or_its_pins_and_no_relay():
+    on_header = boot_lines(config_with(panel={"osdp": {"device": "/dev/ttyAMA0"}}))
+    assert on_header[0] == "# no relay" and on_header[-2:] == ["[all]", on_door.UART_ON]
+    assert on_door.UART_ON not in boot_lines(
+        config_with(panel={"osdp": {"device": "/dev/ttyUSB0"}})
+    )
+    wiegand = boot_lines(config_with(panel={"wiegand": {"d0_pin": 12, "d1_pin": 13}}))
+    assert {"gpio=12=op,dl,pd", "gpio=13=op,dl,pd"} < set(wiegand)
+    assert not [line for line in wiegand if line.startswith("gpio=17")]
+    usual = "console=serial0,115200 console=tty1 root=PARTUUID=1 rootwait\n"
+    assert on_door.without_serial_console(usual) == "console=tty1 root=PARTUUID=1 rootwait\n"
+
+
+def test_only_an_osdp_link_that_is_new_may_be_down_after_a_deploy(tmp_path, monkeypatch):
+    panel, reader = '[panel.osdp]\ndevice = "a"\n', '[cards.osdp]\ndevice = "b"\n'
+    for name, tables in ("old", panel), ("new", panel + reader):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "door.toml").write_text(tables)
+    monkeypatch.setattr(on_door, "CURRENT", tmp_path / "old")
+    assert on_door._new_links(tmp_path / "new") == {"card_reader"}
+    monkeypatch.setattr(on_door, "CURRENT", tmp_path / "none")
+    assert on_door._new_links(tmp_path / "old") == {"panel"}
+
+
 def test_a_ws2812_ring_gets_spi_in_place_of_pins():
-    lines = boot_lines(Outputs.model_validate_json('{"ring": {"ws2812": {"leds": 24}}}'))
+    lines = boot_lines(config_with(ring={"ws2812": {"leds": 24}}))
     assert [line for line in lines if line.startswith("gpio")] == ["gpio=17=op,dl,pd"]
     assert "dtparam=spi=on" in lines
     assert lines[-1] == "[all]"

@@ -41,9 +41,9 @@ def test_systemd_knows_every_setting():
 
 
 def test_the_sandbox_leaves_the_hardware_and_the_clock_within_reach():
-    classes = {"video4linux", "media", "dma_heap", "gpiochip", "spi", "input"}
+    classes = {"video4linux", "media", "dma_heap", "gpiochip", "spi", "input", "ttyAMA", "ttyUSB"}
     assert {f"char-{name}" for name in classes} <= set(values("DeviceAllow"))
-    assert set(values("SupplementaryGroups")) == {"video", "gpio", "spi", "input"}
+    assert set(values("SupplementaryGroups")) == {"video", "gpio", "spi", "input", "dialout"}
     assert "clock_adjtime" in values("SystemCallFilter")
     for blinding in ("PrivateDevices", "PrivateUsers", "ProtectClock", "ProcSubset"):
         assert values(blinding) == []

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from shadegate.config import Config, DoorSettings
 from shadegate.doctor.card_reader import check_card_reader
 from shadegate.doctor.lock import check_inputs
 from shadegate.hardware.card_reader import CardSettings
@@ -102,8 +103,9 @@ def test_a_switch_that_never_changes_or_cannot_be_claimed_is_named(pi, monkeypat
 )
 def test_the_card_reader_is_tried_and_the_number_stays_out_of_the_report(pi, typed, status, words):
     settings = CardSettings(device=pi.card_reader.device, format="hexadecimal")
+    config = Config(door=DoorSettings(name="front"), cards=settings)
     with ThreadPoolExecutor() as thread:
-        checking = thread.submit(check_card_reader, settings, watch_s=20 if typed else 0.1)
+        checking = thread.submit(check_card_reader, config, watch_s=20 if typed else 0.1)
         if typed:
             eventually(lambda: pi.card_reader.is_open)
             pi.card_reader.present(typed, ending="nothing")

@@ -14,6 +14,7 @@ from shadegate.config import Config
 from shadegate.controller import actions, events
 from shadegate.controller.controller import AccessController, Keys
 from shadegate.identity.gallery import Gallery
+from shadegate.link.messages import Decision
 from shadegate.outputs.lock import STANDING_LEASE_S
 from shadegate.store.journal_writer import JournalStatus
 from support.bench import TurnedClock, live, spoof, unsure
@@ -21,22 +22,23 @@ from support.people import ADA, BO, CARDS, CY, MODEL_ID, ROSTER, command
 
 SEQUENCES, LENGTH = 10_000, 8
 PULSE_S, MAX_AGE_S, HOLD_S = 3.0, 2.0, 20
-CONFIG = Config.model_validate_json(
-    json.dumps(
-        {
-            "door": {"name": "front"},
-            "lock": {"continuous": True},
-            "mqtt": {"host": "localhost", "tls": {}},
-            "commands": {"unlock": True, "trust_broker": True},
-        }
-    )
-)
+TABLES = {
+    "door": {"name": "front"},
+    "mqtt": {"host": "localhost", "tls": {}},
+    "commands": {"unlock": True, "trust_broker": True},
+}
+LOCK, PANEL = {"lock": {"continuous": True}}, {"panel": {"osdp": {"device": "/dev/ttyUSB0"}}}
+PANEL_CARDS = {"ada": "1:1", "bo": "1:2", "cy": "1:3"}
 NOON = TurnedClock().wall
 SHOP = {
     "schedules": {"open": [{"days": ["mon"], "start": "12:00", "end": "12:01"}]},
     "unlocked": {"front": {"schedule": "open"}},
 }
-BASE = Roster.model_validate_json(json.dumps(ROSTER.model_dump(mode="json") | SHOP))
+PEOPLE = [
+    each.model_dump(mode="json") | {"cards": [*each.cards, PANEL_CARDS[each.id]]}
+    for each in ROSTER.people
+]
+BASE = Roster.model_validate_json(json.dumps({"version": 1, "people": PEOPLE} | SHOP))
 GALLERY = Gallery(BASE.templates_for(MODEL_ID))
 WITHOUT = {
     who: tuple(each.model_copy(update={"revoked": each.id == who}) for each in BASE.people)
@@ -49,7 +51,8 @@ NAMES = {each.pseudonym: each.id for each in (ADA, BO, CY)}
 class World:
     """Plays the daemon, the disk and the lock, and keeps its own account of what is allowed."""
 
-    def __init__(self, seed, seen):
+    def __init__(self, config, seed, seen):
+        self.config = config
         self.chance, self.seen, self.clock = random.Random(seed), seen, TurnedClock()
         self.disk_fails, self.saved, self.marked = False, None, False
         self.version, self.revoked, self.site_lockdown = 1, None, None
@@ -59,8 +62,9 @@ class World:
         self.start()
 
     def start(self):
-        self.controller = AccessController(CONFIG, Keys(), MODEL_ID, self.marked)
-        self.machine, self.status = LockMachine(CONFIG.lock), None
+        self.controller = AccessController(self.config, Keys(), MODEL_ID, self.marked)
+        self.machine, self.status = LockMachine(self.config.lock), None
+        self.unsent, self.reported = [], None
         self.pulse_until_s = self.exit_until_s = self.hold_until_s = 0.0
         self.shown, self.card_of = None, None
         self.controller.start(self.saved, self.clock.now())
@@ -74,13 +78,46 @@ class World:
             if isinstance(action, actions.Commit):
                 self.commit(action)
             elif isinstance(action, actions.Grant):
+                assert self.config.relay
                 self.require_cause_of_grant(written)
+                self.pulse_until_s = self.clock.mono_s + PULSE_S
                 self.machine.grant(action.expires_mono_s, self.clock.mono_s)
             elif isinstance(action, actions.CancelGrant):
                 self.machine.cancel_grant()
+                self.unsent = [(order, record, True) for order, record, _ in self.unsent]
             elif isinstance(action, actions.MarkLockdown):
                 self.marked = action.active
+            elif self.config.panel:
+                self.watch_panel_door(action, written)
         self.machine.stand_unlocked(self.controller.standing, self.clock.mono_s + STANDING_LEASE_S)
+
+    def watch_panel_door(self, action, written):
+        if isinstance(action, actions.SendCard):
+            self.require_cause_of_grant(written)
+            card = self.config.panel.card_format.decode(action.bits)
+            assert card == PANEL_CARDS[NAMES[written.pseudonym]]
+            assert action.expires_mono_s <= self.shown_s + MAX_AGE_S
+            assert written.id not in [record.id for _, record, _ in self.unsent]
+            self.unsent.append((action, written, False))
+        elif isinstance(action, actions.Announce) and isinstance(action.message, Decision):
+            decision = action.message
+            assert self.config.relay or not decision.granted
+            assert decision.card_sent is None or (decision.id, decision.card_sent) == self.reported
+        elif isinstance(action, actions.Note) and action.record.event.startswith("card_"):
+            assert (action.record.id, action.record.event == "card_sent") == self.reported
+            self.seen[action.record.event] += 1
+        elif isinstance(action, actions.Play):
+            assert self.config.relay or action.cue != "granted"
+
+    def poll(self):
+        """The panel's output gives its answer for each card, in its own time."""
+        while self.unsent and self.chance.random() < 0.7:
+            order, record, is_cancelled = self.unsent.pop(0)
+            sent = not is_cancelled and self.clock.mono_s <= order.expires_mono_s
+            assert not (sent and self.locked_down)
+            self.reported = record.id, sent
+            self.send(events.CardSendingEnded(order.then, sent))
+            self.reported = None
 
     def commit(self, action):
         if self.chance.random() < 0.1:  # a slow disk
@@ -103,12 +140,12 @@ class World:
             assert (record.action, self.shown, self.clock.trusted) == ("unlock", "unlock", True)
         else:
             who = NAMES[record.pseudonym]
-            assert record.granted and who != self.revoked
+            assert record.granted if self.config.relay else record.reason == "left_to_panel"
+            assert who != self.revoked
             assert self.shown == (("card", "bo") if who == "bo" else (live, who))
             assert who != "cy" or self.card_of == "cy"
             self.someone_in = True
         self.seen[f"grant by {record.method or 'command'}"] += 1
-        self.pulse_until_s = self.clock.mono_s + PULSE_S
 
     @property
     def locked_down(self):
@@ -136,6 +173,7 @@ class World:
     def play(self):
         plays = [self.face] * 3 + [self.card] * 3 + [self.order] * 3 + [self.wait] * 2
         self.chance.choice([*plays, self.sync, self.fault, self.switch, self.restart])()
+        self.poll()
         self.require_cause_of_release()
 
     def face(self):
@@ -174,6 +212,8 @@ class World:
         self.wait(0)
 
     def switch(self):
+        if not self.config.relay:  # such a door has none
+            return
         name = self.chance.choice(["exit_pressed", "emergency"])
         self.switches = self.switches._replace(**{name: not getattr(self.switches, name)})
         self.machine.step(self.switches, self.clock.mono_s)
@@ -198,17 +238,32 @@ def _quiet():
     logging.disable(logging.NOTSET)
 
 
-@pytest.mark.usefixtures("_quiet")
-def test_never_unlocked_without_a_cause_and_never_a_grant_without_its_record():
-    seen = Counter()
-    for seed in range(SEQUENCES):
-        world = World(seed, seen)
+def play_through(tables, sequences):
+    config, seen = Config.model_validate_json(json.dumps(TABLES | tables)), Counter()
+    for seed in range(sequences):
+        world = World(config, seed, seen)
         try:
             for _ in range(LENGTH):
                 world.play()
         except AssertionError as error:
             error.add_note(f"with the seed {seed}")
             raise
+    return seen
+
+
+@pytest.mark.usefixtures("_quiet")
+@pytest.mark.parametrize("tables", [PANEL, PANEL | LOCK], ids=["panel", "panel and lock"])
+def test_never_a_card_without_its_record_and_never_a_claim_that_it_was_sent_unless_it_was(tables):
+    seen = play_through(tables, SEQUENCES // 6)
+    grants = (f"grant by {way}" for way in ("face", "card", "card_and_face"))
+    assert min(seen[kind] for kind in (*grants, "card_sent", "card_not_sent")) > 15, seen
+    if "lock" not in tables:
+        assert not any(seen[kind] for kind in ("grant", "hold_open", "schedule"))
+
+
+@pytest.mark.usefixtures("_quiet")
+def test_never_unlocked_without_a_cause_and_never_a_grant_without_its_record():
+    seen = play_through(LOCK, SEQUENCES)
     releases = None, "grant", "exit_button", "emergency_release", "hold_open", "schedule"
     grants = (f"grant by {way}" for way in ("face", "card", "card_and_face", "command"))
     assert min(seen[kind] for kind in (*releases, *grants)) > 100, seen

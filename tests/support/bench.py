@@ -70,7 +70,7 @@ class BenchLock:
         self.cues, self.cancelled = [], 0
         self.grants = []  # for each, the newest record that was on disk when it came
 
-    def grant(self, expires_mono_s, _card):
+    def grant(self, expires_mono_s):
         self.grants.append(self._newest_record())
         self._machine.grant(expires_mono_s, self._clock.mono_s)
 
@@ -88,6 +88,15 @@ class BenchLock:
         """Returns whether its status changed."""
         before, self.status = self.status, self._machine.step(self.switches, self._clock.mono_s)
         return self.status != before
+
+
+class BenchPanel:
+    def __init__(self):
+        self.waiting, self.cancelled = [], 0
+        self.send = self.waiting.append
+
+    def cancel(self):
+        self.cancelled += 1
 
 
 class Bench:
@@ -112,7 +121,8 @@ class Bench:
         key = config.roster and SecretKey.read(config.roster.key_file)
         keys, self.rearmings = Keys(key, config.commands.shared_key()), []
         self.lock = BenchLock(config.lock, self.clock, lambda: self._read("DESC LIMIT 1")[0])
-        self.door = Door(config, keys, MODEL_ID, self.lock, self.clock.now, self.rearmings.append)
+        self.panel, judge_again = BenchPanel(), self.rearmings.append
+        self.door = Door(config, keys, MODEL_ID, self.lock, self.clock.now, judge_again, self.panel)
         self.updater = RosterUpdater(config, key, MODEL_ID, self.door.handle)
         self.updater.load()
         self._devices = events.Tick("ok", "ok")

@@ -10,6 +10,7 @@ Pseudonym = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 
 Reason = Literal[
     "granted",
+    "left_to_panel",
     "emergency_release",
     "spoof",
     "unsure",
@@ -29,6 +30,7 @@ Reason = Literal[
     "method_not_allowed",
     "face_alone_unsafe",
     "ring_needs_card",
+    "no_card",
     "enrolment",
     "face_not_shown",
     "too_many_attempts",
@@ -51,6 +53,7 @@ Alarm = Literal[
     "faces_unusable",
     "camera_failed",
     "card_reader_failed",
+    "panel_failed",
     "attempts_spent",
 ]
 

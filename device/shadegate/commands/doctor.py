@@ -16,6 +16,7 @@ from shadegate.doctor.card_reader import check_card_reader
 from shadegate.doctor.findings import Finding, report
 from shadegate.doctor.lock import check_inputs, check_relay, claim_lock
 from shadegate.doctor.optics import check_optics
+from shadegate.doctor.panel import check_panel
 from shadegate.doctor.system import check_clock, check_permissions, check_versions
 from shadegate.errors import ShadegateError
 from shadegate.hardware.pins import PinBusyError
@@ -47,6 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--pulse-relay", action="store_true", help="UNLOCK THE DOOR once, for lock.pulse_s"
     )
     parser.add_argument(
+        "--send-card", metavar="FACILITY:NUMBER", help="send this to the panel, which MAY UNLOCK"
+    )
+    parser.add_argument(
         "--watch-inputs", action="store_true", help="wait for each switch to change, and for a card"
     )
 
@@ -55,6 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
     config = load_config(arguments.config)
     if (arguments.pulse_relay or arguments.watch_inputs) and "lock" not in arguments.only:
         raise ShadegateError("--pulse-relay and --watch-inputs need `lock` after --only")
+    if arguments.send_card and not (config.panel and "lock" in arguments.only):
+        raise ShadegateError("--send-card needs a [panel] table, and `lock` after --only")
     if arguments.report.resolve() == arguments.config.resolve():
         raise ShadegateError("--report would overwrite the door's file; name another")
     end_gently_on_signals()
@@ -92,7 +98,9 @@ def _run_checks(
     if "lock" in parts and lock:
         yield from check_inputs(config.inputs, WATCH_INPUTS_S * arguments.watch_inputs)
         if config.cards:
-            yield check_card_reader(config.cards, WATCH_INPUTS_S * arguments.watch_inputs)
+            yield check_card_reader(config, WATCH_INPUTS_S * arguments.watch_inputs)
+        if config.panel:
+            yield check_panel(config, lock, arguments.send_card)
         yield check_relay(config, lock, arguments.pulse_relay)
 
 

@@ -19,7 +19,8 @@ def run(arguments: argparse.Namespace) -> int:
     """Claiming a pin drives it to rest. One that cannot be claimed skips no other."""
     lock = load_lock(arguments.config)
     try:
-        Relay(lock)
+        if lock:
+            Relay(lock)
     finally:
         _darken(arguments.config)
     return 0
@@ -28,6 +29,6 @@ def run(arguments: argparse.Namespace) -> int:
 def _darken(config_file: Path) -> None:
     outputs = load_outputs(config_file)
     with ExitStack() as claims:
-        for pin in (pin for _, pin in outputs.feedback if pin):
+        for pin in outputs.signal_pins:
             claims.callback(Output, pin, initial=False)
         claims.callback(Ring, outputs.ring)  # the last in is the first to run

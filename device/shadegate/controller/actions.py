@@ -29,12 +29,20 @@ class Grant:
     """One pulse of the lock, unless the order reaches it too late."""
 
     expires_mono_s: float
-    card: str | None = field(default=None, repr=False)  # the person's, for an output that wants it
+
+
+@dataclass(frozen=True)
+class SendCard:
+    """To the panel, unless that takes too long. `CardSendingEnded` follows, some time later."""
+
+    bits: str = field(repr=False)
+    expires_mono_s: float
+    then: "Continuation"
 
 
 @dataclass(frozen=True)
 class CancelGrant:
-    pass
+    """And any card that has yet to be sent."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +94,7 @@ Action = (
     Note
     | Commit
     | Grant
+    | SendCard
     | CancelGrant
     | Play
     | JudgeAgain
@@ -96,5 +105,5 @@ Action = (
     | SendRosterCopy
     | ReplayJournal
 )
-# The rest of a step, given whether its record was written, and the time after the write.
+# The rest of a step, given whether its record was written or its card sent, and the time then.
 Continuation = Callable[[bool, Moment], list[Action]]

@@ -36,6 +36,7 @@ _DETAILS: dict[Refusal, str] = {
     "stale": "the door's disk was too slow; send it again",
     "disabled": "the door lacks the [roster] table, camera, reader or synced roster for this",
     "busy": "another enrolment is under way at this door; wait a minute",
+    "no_lock": "this door only sends cards to a panel; unlock it from the panel",
     "lock_not_rated": "set lock.continuous, if the lock is rated to stay released",
     "fault": "a door with a fault does not stand unlocked; see its alarms",
 }
@@ -81,6 +82,8 @@ class CommandHandler:
     def _refusal(
         self, command: Command, obstacle: KeptLocked | None, has_sealed_roster: bool, now: Moment
     ) -> Refusal | None:
+        if command.action in UNLOCKING and not self._decisions.has_relay:
+            return "no_lock"
         if command.action in UNLOCKING and self._lockdown.active:
             return "lockdown"
         if command.action == "hold_open" and obstacle:

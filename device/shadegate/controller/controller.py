@@ -47,6 +47,7 @@ FAULTS: frozenset[Alarm] = frozenset(
         "roster_expired",
         "camera_failed",
         "card_reader_failed",
+        "panel_failed",
     }
 )
 
@@ -70,7 +71,7 @@ class AccessController:
         self._budget, self._spoofs = AttemptBudget(config.attempts), SpoofWatch(config.attempts)
         self._verifier = CommandVerifier(name, config.commands, keys.shared)
         self._enrolment = LiveEnrolment(keys.door, model_id, config.cards is not None)
-        self._decisions = Decisions(config.door, self._person_entered)
+        self._decisions = Decisions(config, self._person_entered)
         self._entry = EntryHandler(
             config.door.face_after_card_s, self._budget, self._enrolment, self._decisions
         )
@@ -141,12 +142,13 @@ class AccessController:
         health = {
             "camera": self._devices.camera,
             "card_reader": self._devices.card_reader,
+            "panel": self._devices.panel,
             "journal": "failing" if self._journal.failing else reading,
             "clock": "trusted" if now.trusted else "untrusted",
         }
         return State(
             door=self._settings.name,
-            lock="unlocked" if lock.release else "locked",
+            lock=("unlocked" if lock.release else "locked") if self._decisions.has_relay else None,
             release=lock.release,
             contact=None if lock.door_open is None else "open" if lock.door_open else "closed",
             mode="emergency_release" if self._emergency else usual,
@@ -185,8 +187,8 @@ class AccessController:
             case events.CommandReceived():
                 obstacle, sealed = self._obstacle_to_standing(now), self._people.has_sealed_copy
                 return self._commands.receive(event, obstacle, sealed, now)
-            case events.Committed(then, written):
-                return then(written, now)
+            case events.Committed(then, is_done) | events.CardSendingEnded(then, is_done):
+                return then(is_done, now)
             case events.VisitorAdvised(advice):
                 return [Play(cue_for(advice))]
             case events.VisitorWaiting(cause):
@@ -316,7 +318,9 @@ class AccessController:
             "roster_expired": now.trusted and self.roster.is_expired(now.wall),
             "faces_unusable": self._people.faces_unusable,
             "camera_failed": self._devices.camera not in {"starting", "ok", "unused"},
-            "card_reader_failed": self._devices.card_reader not in {"starting", "ok", "unused"},
+            "card_reader_failed": self._devices.card_reader == "reader_lost",
+            "tamper": self._devices.card_reader == "reader_tampered",
+            "panel_failed": self._devices.panel == "panel_lost",
             **{alarm: now_s < until_s for alarm, until_s in self._damaged_until_s.items()},
         }
         of_lock = self._lock.alarms if self._lock else self._alarms.active & LOCK_ALARMS
@@ -329,5 +333,5 @@ class AccessController:
             return "lockdown"
         if not now.trusted:
             return "time_untrusted"
-        is_starting = "starting" in (self._devices.camera, self._devices.card_reader)
+        is_starting = self._devices.is_starting
         return "fault" if self._alarms.active & FAULTS or is_starting or self._stopped else None

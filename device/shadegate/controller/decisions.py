@@ -1,4 +1,4 @@
-"""An attempt's outcome becomes a record, a message, a cue and perhaps a pulse of the lock."""
+"""An attempt's outcome becomes a record, a message, a cue, and a pulse or a card for a panel."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from shadegate.access.roster import Person
 from shadegate.access.terms import Method, Reason
 from shadegate.access.time_trust import Moment
 from shadegate.camera.listener import cue_for
-from shadegate.controller.actions import Action, Announce, Commit, Grant, Note, Play
+from shadegate.controller.actions import Action, Announce, Commit, Grant, Note, Play, SendCard
 from shadegate.hardware.feedback import Cue
 from shadegate.identity.gallery import Comparison
 from shadegate.link.messages import Decision
-from shadegate.store.records import Event, event_at
+from shadegate.store.records import Event, EventKind, event_at
 
 if TYPE_CHECKING:
-    from shadegate.config import DoorSettings
+    from shadegate.config import Config
     from shadegate.liveness.verdict import Liveness
 
 log = logging.getLogger(__name__)
@@ -45,8 +45,10 @@ class Outcome:
 
 
 class Decisions:
-    def __init__(self, settings: DoorSettings, on_entry: Callable[[Outcome, Moment], None]) -> None:
-        self._door, self._max_age_s = settings.name, settings.max_grant_age_s
+    def __init__(self, config: Config, on_entry: Callable[[Outcome, Moment], None]) -> None:
+        self._door, self._max_age_s = config.door.name, config.door.max_grant_age_s
+        self._card_format = config.panel.card_format if config.panel else None
+        self.has_relay = config.relay is not None
         self._on_entry = on_entry
         self._stopped = False
 
@@ -57,15 +59,19 @@ class Decisions:
         # Written as a pass, so that a NaN denies.
         return not self._stopped and 0 <= now.mono_s - since_mono_s <= self._max_age_s
 
-    def grant(self, since_mono_s: float, card: str | None = None) -> Grant:
-        return Grant(since_mono_s + self._max_age_s, card)
+    def grant(self, since_mono_s: float) -> Grant:
+        return Grant(since_mono_s + self._max_age_s)
 
     def conclude(self, outcome: Outcome, now: Moment) -> list[Action]:
-        """A grant is on disk before the lock hears of it."""
+        """A grant is on disk before the lock or the panel hears of it."""
         if outcome.granted and not self.is_fresh(outcome.since_mono_s, now):
             outcome = replace(outcome, reason="stale")
+        # Not in an emergency, when a card is granted without the face that it needs.
+        bits = self._bits_for_panel(outcome) if outcome.reason == "granted" else None
+        if outcome.granted and not self.has_relay:
+            outcome = replace(outcome, reason="left_to_panel" if bits else "no_card")
         record = _record(outcome, now)
-        if not outcome.granted:
+        if not (outcome.granted or bits):
             return [Note(record), *self._announce(outcome, record)]
 
         def admit_once_written(written: bool, now: Moment) -> list[Action]:
@@ -74,15 +80,35 @@ class Decisions:
             if not self.is_fresh(outcome.since_mono_s, now):  # the disk was slow
                 return self.conclude(replace(outcome, reason="stale"), now)
             self._on_entry(outcome, now)
-            news = self._announce(outcome, record)
-            if outcome.reason == "emergency_release":  # a pulse could outlast the emergency
-                return news
-            return [self.grant(outcome.since_mono_s, _card_of(outcome)), *news]
+            news = self._send(bits, outcome, record) if bits else self._announce(outcome, record)
+            # Not in an emergency, which a pulse could outlast.
+            pulse = [self.grant(outcome.since_mono_s)] if outcome.reason == "granted" else []
+            return [*pulse, *news]
 
         return [Commit(record, admit_once_written)]
 
-    def _announce(self, outcome: Outcome, record: Event) -> list[Action]:
-        log.info("%s: %s", outcome.method, outcome.reason)
+    def _bits_for_panel(self, outcome: Outcome) -> str | None:
+        """Of the card that was shown, or else of the person's first that fits the format."""
+        if not (self._card_format and outcome.person):
+            return None
+        cards = filter(None, (outcome.card, *outcome.person.cards))
+        return next(filter(None, map(self._card_format.encode, cards)), None)
+
+    def _send(self, bits: str, outcome: Outcome, record: Event) -> list[Action]:
+        """Only afterwards is it said that the card was sent."""
+
+        def report(sent: bool, now: Moment) -> list[Action]:
+            kind: EventKind = "card_sent" if sent else "card_not_sent"
+            result = event_at(now, kind, id=record.id, pseudonym=record.pseudonym)
+            return [*self._announce(outcome, record, sent), Note(result)]
+
+        return [SendCard(bits, outcome.since_mono_s + self._max_age_s, report)]
+
+    def _announce(
+        self, outcome: Outcome, record: Event, card_sent: bool | None = None
+    ) -> list[Action]:
+        of_card = {None: "", True: "; the card was sent", False: "; the card was not sent"}
+        log.info("%s: %s%s", outcome.method, outcome.reason, of_card[card_sent])
         liveness = outcome.liveness
         shared = {"id", "time", "granted", "reason", "method", "distance", "limit"}
         decision = Decision(
@@ -94,8 +120,9 @@ class Decisions:
             score=_rounded(liveness.score) if liveness else None,
             detail=liveness.reason if liveness and liveness.verdict != "live" else None,
             advice=liveness.advice if liveness else None,
+            card_sent=card_sent,
         )
-        return [Play(_cue(outcome)), Announce(decision)]
+        return [Play(_cue(outcome, card_sent)), Announce(decision)]
 
 
 def _record(outcome: Outcome, now: Moment) -> Event:
@@ -114,12 +141,9 @@ def _record(outcome: Outcome, now: Moment) -> Event:
     )
 
 
-def _card_of(outcome: Outcome) -> str | None:
-    cards = outcome.person.cards if outcome.person else ()
-    return outcome.card or next(iter(cards), None)
-
-
-def _cue(outcome: Outcome) -> Cue:
+def _cue(outcome: Outcome, card_sent: bool | None) -> Cue:
+    if card_sent and not outcome.granted:
+        return "card_sent"  # never green: that is the panel's to show
     if outcome.liveness and not outcome.final:
         return cue_for(outcome.liveness.advice)
     if outcome.reason == "enrolment":

@@ -26,6 +26,11 @@ class Tick:
     camera: str = "starting"
     card_reader: str = "starting"
     ring_needs_card: bool = False
+    panel: str = "unused"
+
+    @property
+    def is_starting(self) -> bool:
+        return "starting" in (self.camera, self.card_reader, self.panel)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,12 @@ class MemoryRecalled:
 class Committed:
     then: Continuation
     written: bool
+
+
+@dataclass(frozen=True)
+class CardSendingEnded:
+    then: Continuation
+    sent: bool
 
 
 @dataclass(frozen=True)
@@ -112,6 +123,7 @@ Event = (
     | Stopping
     | MemoryRecalled
     | Committed
+    | CardSendingEnded
     | JournalChanged
     | LockChanged
     | RosterChanged

@@ -39,6 +39,8 @@ def claim_lock(config: Config) -> LockProcess:
 
 
 def check_relay(config: Config, lock: LockProcess, pulse: bool) -> Finding:
+    if not config.relay:
+        return Finding("relay", "skipped", "this door has no [lock]: its panel drives the lock")
     pin = f"GPIO{config.lock.pin}"
     if not pulse:
         level = "low" if config.lock.active_high else "high"

@@ -47,8 +47,11 @@ def check_versions() -> Finding:
 
 def check_permissions(config: Config) -> Finding:
     problems = [*_closed_devices(config), *_state_problems(config.door.state_folder)]
-    if config.cards and not os.access(config.cards.device, os.R_OK):
+    if config.cards and config.cards.device and not os.access(config.cards.device, os.R_OK):
         problems.append("cards.device is missing, or this user is not in the group input")
+    for link in config.osdp_links:
+        if not os.access(link.device, os.R_OK | os.W_OK):
+            problems.append(f"{link.device} is missing, or this user is not in the group dialout")
     if problems:
         return Finding("permissions", "fail", "; ".join(problems))
     if os.geteuid() == 0:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 FormatName = Literal["26-bit", "34-bit", "35-bit", "37-bit"]
+DEFAULT_FORMAT: FormatName = "26-bit"
 EVEN, ODD = 0, 1
 
 
@@ -28,14 +29,18 @@ class CardFormat(NamedTuple):
     def limits(self) -> str:
         return f"facility:number up to {2**self.facility_bits - 1}:{2**self.number_bits - 1}"
 
-    def encode(self, card: str) -> str | None:
-        """Its bits, as 0s and 1s. None if it does not fit: cut short, it would be another card."""
+    def fits(self, card: str) -> bool:
         facility, _, number = card.partition(":")
         if not (facility.isdecimal() and number.isdecimal()):
+            return False
+        return int(facility) < 2**self.facility_bits and int(number) < 2**self.number_bits
+
+    def encode(self, card: str) -> str | None:
+        """Its bits, as 0s and 1s. None if it does not fit: cut short, it would be another card."""
+        if not self.fits(card):
             return None
-        if int(facility) >> self.facility_bits or int(number) >> self.number_bits:
-            return None
-        fields = f"{int(facility):0{self.facility_bits}b}{int(number):0{self.number_bits}b}"
+        facility, number = map(int, card.split(":"))
+        fields = f"{facility:0{self.facility_bits}b}{number:0{self.number_bits}b}"
         bits = [0] * self.length
         for place, bit in zip(self._field_places(), fields, strict=True):
             bits[place] = int(bit)

@@ -6,9 +6,13 @@ import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
 
 from shadegate.errors import ShadegateError
+from shadegate.hardware.osdp.settings import OsdpSettings
+from shadegate.hardware.wiegand import WiegandSettings
 from shadegate.strict import LocalPath, Strict
 
 log = logging.getLogger(__name__)
@@ -38,9 +42,17 @@ REOPEN_S = 1.0
 
 
 class CardSettings(Strict):
-    device: LocalPath
-    # How the reader types a card that is enrolled as facility:number.
+    device: LocalPath | None = None  # a USB reader's
+    # How that reader types a card that is enrolled as facility:number.
     format: Literal["plain", "facility_then_number", "decimal", "hexadecimal"] = "plain"
+    osdp: OsdpSettings | None = None
+    wiegand: WiegandSettings | None = None
+
+    @model_validator(mode="after")
+    def _names_one_reader(self) -> Self:
+        if sum(map(bool, (self.device, self.osdp, self.wiegand))) != 1:
+            raise ValueError("give one of device, [cards.osdp] and [cards.wiegand]")
+        return self
 
     def card(self, typed: str) -> str:
         """What does not fit the format is left as it was typed. No digit is ever dropped."""

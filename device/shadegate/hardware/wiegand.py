@@ -12,7 +12,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from shadegate.hardware.card_formats import FORMATS, FormatName
+from shadegate.hardware.card_formats import DEFAULT_FORMAT, FORMATS, FormatName
 from shadegate.hardware.pins import Input, Output, Pin
 from shadegate.strict import Strict
 
@@ -32,7 +32,7 @@ _CARD_LENGTHS = {each.length for each in FORMATS.values()}
 class WiegandSettings(Strict):
     d0_pin: Pin
     d1_pin: Pin
-    format: FormatName = "26-bit"
+    format: FormatName = DEFAULT_FORMAT
 
 
 class WiegandSender:

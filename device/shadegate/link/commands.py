@@ -52,6 +52,7 @@ Refusal = Literal[
     "lockdown",
     "journal_failed",
     "busy",
+    "no_lock",
     "lock_not_rated",
     "fault",
 ]

@@ -22,11 +22,11 @@ class Discovery(NamedTuple):
 
 
 def describe_door(
-    topics: Topics, prefix: str, commands: CommandSettings, has_contact: bool
+    topics: Topics, prefix: str, commands: CommandSettings, has_contact: bool, has_lock: bool = True
 ) -> Discovery:
     """`prefix` is Home Assistant's own. Only controls that the door would obey are offered."""
     offered = _sensors(topics) | _controls(topics)
-    withheld = _withheld(commands, has_contact)
+    withheld = _withheld(commands, has_contact, has_lock)
     components = {
         # A bare platform removes an entity that an earlier configuration announced.
         key: {"platform": entity["platform"]}
@@ -50,10 +50,11 @@ def describe_door(
     return Discovery(f"{prefix}/device/{topics.device_id}/config", f"{prefix}/status", payload)
 
 
-def _withheld(commands: CommandSettings, has_contact: bool) -> set[str]:
+def _withheld(commands: CommandSettings, has_contact: bool, has_lock: bool) -> set[str]:
     offered = {
         "contact": has_contact,
-        "lock_control": commands.trust_broker and commands.unlock,
+        "lock": has_lock,
+        "lock_control": has_lock and commands.trust_broker and commands.unlock,
         # One click must not start what Home Assistant could not end.
         "start_lockdown": commands.trust_broker,
         "end_lockdown": commands.trust_broker,

@@ -61,6 +61,9 @@ class Decision(Strict):
     near_miss_of: str | None = Field(
         default=None, description="The id of the person whom a refused face came near"
     )
+    card_sent: bool | None = Field(
+        default=None, description="Whether a card went to the panel; null if none was to go"
+    )
 
 
 class AlarmChange(Strict):
@@ -75,7 +78,8 @@ class AlarmChange(Strict):
 
 class Health(Strict):
     camera: Literal["starting", "ok", "camera_lost", "fault", "unused"]
-    card_reader: Literal["starting", "ok", "reader_lost", "unused"]
+    card_reader: Literal["starting", "ok", "reader_lost", "reader_tampered", "unused"]
+    panel: Literal["starting", "ok", "panel_lost", "unused"] = "unused"
     journal: Literal["ok", "failing", "unreadable"]
     clock: Literal["trusted", "untrusted"]
 
@@ -87,7 +91,7 @@ class State(Strict):
     """How a door stands now."""
 
     door: DoorName
-    lock: Literal["locked", "unlocked"]
+    lock: Literal["locked", "unlocked"] | None = Field(description="Null if only a panel drives it")
     release: Release | None = Field(description="Why it is unlocked")
     contact: Literal["open", "closed"] | None = Field(description="Null without a door contact")
     mode: Literal["normal", "lockdown", "emergency_release"]

@@ -2,6 +2,7 @@
 
 It shares no interpreter lock with the camera, the models, the disk or the network, and never
 writes to a file or a log. When the daemon dies, even by SIGKILL, it locks the door and ends.
+Wiegand frames are sent from here too, since nothing in this process holds them up.
 """
 
 import math
@@ -24,6 +25,7 @@ from shadegate.errors import ShadegateError
 from shadegate.hardware.feedback import Cue, Feedback
 from shadegate.hardware.relay import Relay
 from shadegate.hardware.switches import Switch
+from shadegate.hardware.wiegand import WiegandSender
 from shadegate.notifier import SystemdNotifier
 
 RELEASED_PERIOD_S, LOCKED_PERIOD_S = 0.005, 0.01  # the second is most of an idle door's work
@@ -41,19 +43,22 @@ class LockProcess:
     """The daemon's handle on the loop. Make it before any thread starts or any pin is claimed."""
 
     def __init__(self, config: Config) -> None:
-        self._relay_settings = config.lock
+        self._relay_settings = config.relay
         self._status: LockStatus | None = None
         self._pipe, far_end = multiprocessing.Pipe()
+        self._ordering = threading.Lock()  # the panel's thread gives orders too
+        self._frame_results, results_far_end = multiprocessing.Pipe(duplex=False)
         self._process = multiprocessing.get_context("fork").Process(
-            target=_main, args=(config, far_end, self._pipe), name="lock"
+            target=_main, args=(config, far_end, self._pipe, results_far_end), name="lock"
         )
         self._process.start()
         far_end.close()
+        results_far_end.close()
         if refusal := self._receive():
             self._process.join()
             raise refusal
 
-    def grant(self, expires_mono_s: float, card: str | None = None) -> None:
+    def grant(self, expires_mono_s: float) -> None:
         self._order("grant", expires_mono_s)
 
     def heartbeat(self, standing: Standing | None) -> None:
@@ -76,6 +81,19 @@ class LockProcess:
     def cue(self, cue: Cue) -> None:
         self._order("cue", cue)
 
+    def show_signals(self, signals: frozenset[str]) -> None:
+        self._order("signals", signals)
+
+    def send_frame(self, bits: str, expires_mono_s: float) -> bool:
+        """Waits until it has gone out over Wiegand, and says whether it went whole."""
+        with suppress(EOFError, OSError):
+            self._order("frame", (bits, expires_mono_s))
+            return self._frame_results.recv()
+        return False
+
+    def is_tampered(self) -> bool:
+        return self._status is not None and "tamper" in self._status.alarms
+
     def next_report(self, timeout_s: float) -> Report | None:
         if not self._pipe.poll(timeout_s):
             return None
@@ -91,10 +109,11 @@ class LockProcess:
         if self._process.exitcode != 0:  # it hangs or was killed, and may have left the relay on
             self._process.kill()
             self._process.join()
-            Relay(self._relay_settings)
+            if self._relay_settings:
+                Relay(self._relay_settings)
 
     def _order(self, name: str, argument: Any) -> None:
-        with suppress(OSError):  # a loop that has died is noticed by `next_report`
+        with self._ordering, suppress(OSError):  # `next_report` notices a loop that has died
             self._pipe.send((name, argument))
 
     def _receive(self) -> Any:
@@ -105,11 +124,15 @@ class LockProcess:
 
 
 class _Loop:
-    def __init__(self, config: Config, pipe: Connection, rest: ExitStack) -> None:
-        self._pipe = pipe
+    def __init__(
+        self, config: Config, pipe: Connection, frame_results: Connection, rest: ExitStack
+    ) -> None:
+        self._pipe, self._frame_results = pipe, frame_results
         self._machine = LockMachine(config.lock)
-        self._relay = Relay(config.lock)
-        rest.callback(self._relay.set_released, False)
+        self._relay = Relay(config.relay) if config.relay else None
+        rest.callback(self._set_released, False)
+        wiegand = config.panel and config.panel.wiegand
+        self._wiegand = WiegandSender(wiegand) if wiegand else None
         self._feedback = Feedback(config.feedback)
         rest.callback(self._feedback.off)
         inputs = config.inputs
@@ -148,8 +171,18 @@ class _Loop:
             self._machine.stand_unlocked(standing, self._heartbeat_s + STANDING_LEASE_S)
         elif name == "cancel_grant":
             self._machine.cancel_grant()
+        elif name == "signals":
+            self._feedback.follow_panel(argument)
+        elif name == "frame":
+            bits, expires_s = argument
+            assert self._wiegand
+            self._frame_results.send(time.monotonic() <= expires_s and self._wiegand.send(bits))
         else:
             self._feedback.play(argument, time.monotonic())
+
+    def _set_released(self, released: bool) -> None:
+        if self._relay:
+            self._relay.set_released(released)
 
     def _read(self) -> Switches:
         return Switches(*(switch.is_active() for switch in self._switches))
@@ -158,7 +191,7 @@ class _Loop:
         status = self._machine.step(self._read(), now_s)
         if status != self._status:
             self._status = status
-            self._relay.set_released(status.release is not None)
+            self._set_released(status.release is not None)
             self._reports.put(Report(status, now_s))
         self._feedback.update(now_s)
 
@@ -169,14 +202,16 @@ class _Loop:
                 self._pipe.send(self._reports.get())
 
 
-def _main(config: Config, pipe: Connection, daemons_end: Connection) -> None:
+def _main(
+    config: Config, pipe: Connection, daemons_end: Connection, frame_results: Connection
+) -> None:
     daemons_end.close()  # or the pipe would outlive the daemon
     # A signal to the whole group is the daemon's to act on; it then closes the pipe.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     with ExitStack() as rest, suppress(EOFError, ConnectionError):
         try:
-            loop = _Loop(config, pipe, rest)
+            loop = _Loop(config, pipe, frame_results, rest)
         except ShadegateError as error:
             pipe.send(error)
         else:

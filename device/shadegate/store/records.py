@@ -21,6 +21,8 @@ EventKind = Literal[
     "started",
     "stopped",
     "decision",
+    "card_sent",
+    "card_not_sent",
     "command",
     "unlocked",
     "locked",

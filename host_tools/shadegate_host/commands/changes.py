@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
+from shadegate_host.site.card_fit import card_misfits
 from shadegate_host.site.history import Change, FieldChange, gains_first
+from shadegate_host.site.service import Site
 from shadegate_host.site.wording import plain
 
 log = logging.getLogger(__name__)
@@ -19,6 +21,11 @@ def show_changes(changes: list[Change]) -> None:
     for gains, group in groupby(gains_first(changes), key=lambda change: change.gains):
         heading = "these changes GIVE ACCESS:" if gains else "these changes give no access:"
         log.info("%s", "\n  ".join([heading, *map(tell_change, group)]))
+
+
+def show_card_misfits(site: Site) -> None:
+    for sentence in card_misfits(site):
+        log.warning("%s", plain(sentence))
 
 
 def tell_change(change: Change) -> str:

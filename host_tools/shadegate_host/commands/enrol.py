@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from shadegate.errors import ShadegateError
 from shadegate_host.arguments import whole_number
-from shadegate_host.commands.changes import show_changes
+from shadegate_host.commands.changes import show_card_misfits, show_changes
 from shadegate_host.commands.delivery import deliver_change
 from shadegate_host.commands.options import (
     actor_of,
@@ -90,6 +90,8 @@ def run(arguments: argparse.Namespace) -> int:
             _tell_of_missing_templates(site)
         show_changes(report.changes)
         _show_rows(report.results)
+        if not arguments.dry_run:
+            show_card_misfits(site)
     for note in report.notes:
         log.warning("%s", plain(note))
     counts = Counter(result.outcome for result in report.results)

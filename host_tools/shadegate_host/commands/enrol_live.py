@@ -11,6 +11,7 @@ from rich.text import Text
 from shadegate.access.roster import new_pseudonym
 from shadegate.errors import ShadegateError
 from shadegate_host.commands.cells import row_of, show_result
+from shadegate_host.commands.changes import show_card_misfits
 from shadegate_host.commands.delivery import deliver_change
 from shadegate_host.commands.options import (
     actor_of,
@@ -83,4 +84,5 @@ def run(arguments: argparse.Namespace) -> int:
         row = Row([], row.values | {"cards": (card,)}) if card else row
         result = add_person(site, row, actor, samples, pseudonym=pseudonym)
     show_result(result)
+    show_card_misfits(site)
     return deliver_change(site, arguments)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from shadegate_host.arguments import whole_number
-from shadegate_host.commands.changes import show_changes, tell_change
+from shadegate_host.commands.changes import show_card_misfits, show_changes, tell_change
 from shadegate_host.commands.delivery import deliver_change
 from shadegate_host.commands.options import (
     actor_of,
@@ -70,6 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
         show_changes(standings[action](arguments.people, actor_of(arguments)))
     else:
         _edit(site, arguments)
+        show_card_misfits(site)
     if action == "erase":
         log.info("their photos, the table and earlier backups are yours to delete")
     return deliver_change(site, arguments)

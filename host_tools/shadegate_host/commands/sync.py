@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from shadegate.access.roster import Rules
 from shadegate.errors import ShadegateError
-from shadegate_host.commands.changes import show_changes
+from shadegate_host.commands.changes import show_card_misfits, show_changes
 from shadegate_host.commands.delivery import EXIT_PENDING, deliver
 from shadegate_host.commands.options import (
     actor_of,
@@ -41,6 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         deliver(site, arguments, arguments.overrule)
         raise
     report = deliver(site, arguments, arguments.overrule)
+    show_card_misfits(site)
     _check_groups(site.rules(), site.doors())
     return EXIT_PENDING if report.conflicts or any(each.reason for each in report.doors) else 0
 

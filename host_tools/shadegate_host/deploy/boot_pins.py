@@ -1,7 +1,8 @@
 """The lines of config.txt that hold a door's outputs at rest until the daemon has started."""
 
-from shadegate.config import Outputs
-from shadegate_host.deploy.on_door import SPI_ON
+from shadegate.config import Config, Outputs
+from shadegate.hardware.osdp.settings import HEADER_UART
+from shadegate_host.deploy.on_door import SPI_ON, UART_ON
 
 LAST_PULLED_UP_PIN = 8  # at power-on; the higher ones are pulled down
 
@@ -9,21 +10,29 @@ LAST_PULLED_UP_PIN = 8  # at power-on; the higher ones are pulled down
 _STEADY_CORE_MHZ = {"pi3": 250, "pi4": 500}
 
 
-def boot_lines(outputs: Outputs) -> list[str]:
+# These put /dev/ttyAMA0 on GPIO14 and 15. Before the Pi 5, Bluetooth has that UART.
+_UART_LINES = ["[pi3]", "dtoverlay=disable-bt", "[pi4]", "dtoverlay=disable-bt", "[all]", UART_ON]
+
+
+def boot_lines(config: Config) -> list[str]:
     """The lock's comes first, which is where a rollback looks for it."""
-    dark_pins = sorted([*outputs.ring.pins, *(pin for _, pin in outputs.feedback if pin)])
+    dark_pins = sorted([*config.ring.pins, *config.signal_pins])
+    relay = config.relay
     lines = [
-        _at_rest(outputs.lock.pin, is_high=not outputs.lock.active_high),
+        _at_rest(relay.pin, is_high=not relay.active_high) if relay else "# no relay",
         *(_at_rest(pin, is_high=False) for pin in dark_pins),
         # The pins of a killed process become inputs, which their pulls then hold at rest.
         "dtparam=strict_gpiod",
     ]
-    return lines + _spi_lines() if outputs.ring.ws2812 else lines
+    if any(link.device == HEADER_UART for link in config.osdp_links):
+        lines += _UART_LINES
+    return lines + _spi_lines() if config.ring.ws2812 else lines
 
 
 def releases_at_power_on(outputs: Outputs) -> bool:
     """Whether the Pi's own pull works the relay in the seconds before config.txt is read."""
-    return (outputs.lock.pin <= LAST_PULLED_UP_PIN) == outputs.lock.active_high
+    relay = outputs.relay
+    return relay is not None and (relay.pin <= LAST_PULLED_UP_PIN) == relay.active_high
 
 
 def _at_rest(pin: int, is_high: bool) -> str:

@@ -25,13 +25,14 @@ RELEASES, VENVS = HOME / "releases", HOME / "venvs"
 CURRENT, PREVIOUS = HOME / "current", HOME / "previous"  # both have passed the health check
 RUNNING = Path("/run/shadegate-release")
 BOOT_CONFIG = Path("/boot/firmware/config.txt")
+KERNEL_COMMAND_LINE = Path("/boot/firmware/cmdline.txt")
 SPI_DEVICE = Path("/dev/spidev0.0")
 
 UNIT = "shadegate.service"
 FORMER_KEYS_NAME = "former-site-keys.txt"  # in a release
 # systemd prefers the first, and a reboot removes it.
 TRIAL_UNIT, LASTING_UNIT = Path("/run/systemd/system"), Path("/usr/local/lib/systemd/system")
-SPI_ON = "dtparam=spi=on"
+SPI_ON, UART_ON = "dtparam=spi=on", "dtparam=uart0=on"
 BLOCK_BEGIN, BLOCK_END = "# Shadegate: begin (deploying rewrites this block)", "# Shadegate: end"
 # A new door may be ready before its broker or its time server is.
 OUTSIDE_FAULTS = frozenset({"broker", "clock"})
@@ -120,7 +121,7 @@ def _venv_for(requirements: str) -> Path:
 def _switch(release: Path, result: str, health_check: HealthCheck) -> Report:
     before, began_s = _service(), time.time()
     # A fault that the door had already is not the new release's doing.
-    excused = before.faults if before.pid else OUTSIDE_FAULTS
+    excused = (before.faults if before.pid else OUTSIDE_FAULTS) | _new_links(release)
     try:
         _start(release)
         after = _await_health(excused, health_check)
@@ -134,6 +135,17 @@ def _switch(release: Path, result: str, health_check: HealthCheck) -> Report:
     elif current and current != release:
         _link(PREVIOUS, current)
     return _commit(release, after, result)
+
+
+def _new_links(release: Path) -> set[str]:
+    """An OSDP link that is new may need a reboot and pairing, and both need this release."""
+    current = _target(CURRENT)
+    old, new = _config(current) if current else {}, _config(release)
+    return {
+        fault
+        for table, fault in (("panel", "panel"), ("cards", "card_reader"))
+        if new.get(table, {}).get("osdp") not in (None, old.get(table, {}).get("osdp"))
+    }
 
 
 def _start(release: Path) -> None:
@@ -200,7 +212,16 @@ def _prune() -> None:
 
 def _set_boot_pins(release: Path) -> bool:
     text = BOOT_CONFIG.read_bytes().decode(errors="surrogateescape")
-    return _write(BOOT_CONFIG, with_block(text, _boot_lines(release)), mode=None)
+    is_changed = _write(BOOT_CONFIG, with_block(text, _boot_lines(release)), mode=None)
+    if UART_ON in _boot_lines(release):
+        words = without_serial_console(KERNEL_COMMAND_LINE.read_text())
+        is_changed |= _write(KERNEL_COMMAND_LINE, words, mode=None)
+    return is_changed
+
+
+def without_serial_console(command_line: str) -> str:
+    """It would put a login prompt on the RS-485 cable."""
+    return re.sub(r"(?<!\S)console=(serial0|ttyAMA0)\b\S* ?", "", command_line)
 
 
 def with_block(config_text: str, lines: list[str]) -> str:

@@ -25,7 +25,7 @@ from shadegate_host.deploy.on_door import (
 )
 from shadegate_host.deploy.release import SWITCH_SCRIPT, Release
 
-GROUPS = ["video", "gpio", "spi", "input"]
+GROUPS = ["video", "gpio", "spi", "input", "dialout"]
 SYSTEMS = ("bookworm", "trixie")
 PACKAGES = [
     "python3-evdev",

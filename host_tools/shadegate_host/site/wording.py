@@ -55,6 +55,9 @@ def _tell_decision(event: Mapping[str, Any]) -> str:
     story = f"{who} by {_spaced(event.get('method'))}"
     if event.get("granted"):
         return f"admitted {story}"
+    if event.get("reason") == "left_to_panel":
+        sending = {True: ": card sent", False: ": CARD NOT SENT"}
+        return f"left {story} to the panel{sending.get(event.get('card_sent', ''), '')}"
     causes = [_spaced(event[key]) for key in ("reason", "detail") if event.get(key)]
     if near := event.get("near_miss_name") or event.get("near_miss_of"):
         causes.append(f"a near miss of {near}")

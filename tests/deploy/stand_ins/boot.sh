@@ -55,7 +55,7 @@ mkdir -p /boot/firmware /run/sshd /home/pi/.ssh
 cp /seed/config.txt /boot/firmware/
 install -d -m 777 /srv/virtual-pi
 
-for group in video gpio spi input; do groupadd --force --system $group; done
+for group in video gpio spi input dialout; do groupadd --force --system $group; done
 id sshd || useradd --system sshd
 id pi || useradd pi
 usermod --password '*' --home /home/pi --shell /bin/sh pi

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from shadegate.errors import ShadegateError
-from shadegate.hardware.card_formats import FormatName
+from shadegate.hardware.card_formats import DEFAULT_FORMAT, FormatName
 from shadegate.strict import LocalPath, Strict, read_text, require_private
 
 HEADER_UART, HEADER_UART_PINS = Path("/dev/ttyAMA0"), (14, 15)
@@ -21,7 +21,7 @@ class OsdpSettings(Strict):
     address: int = Field(default=0, ge=0, le=126)
     baud_rate: Literal[9600, 19200, 38400, 57600, 115200, 230400] = 9600
     key_file: LocalPath | None = None  # without it, the key is the one that pairing stored
-    format: FormatName = "26-bit"
+    format: FormatName = DEFAULT_FORMAT
 
 
 def read_key(path: Path) -> bytes:

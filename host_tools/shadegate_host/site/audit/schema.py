@@ -75,6 +75,8 @@ def _kind_of(entry: Entry, person: object) -> str:
         return entry["event"]
     if entry.get("granted"):
         return "admitted"
+    if entry.get("reason") == "left_to_panel":  # nobody here knows whether the door opened
+        return "left_to_panel"
     if entry.get("reason") == "stale":
         return "too_late"
     return "near_miss" if person and person == entry.get("near_miss_of") else "refused"
