@@ -232,10 +232,19 @@ def test_without_a_broker_a_deploy_brings_only_newer_rosters(installer, door):
     (installer.site_folder / "tls/broker.toml").unlink()
     Site(installer.site_folder).erase(["bo"], TESTER)
     assert installer.run("deploy")["changes"] == ["release", "roster"]
+    eventually(lambda: '"bo"' not in door.path(ROSTER).with_suffix(".copy").read_text())
+    newer = records.read_bytes()
     records.write_bytes(older)
     report = installer.run("deploy")
     assert (report["changes"], report["status"]) == ([], 1)
-    assert '"bo"' not in door.path(ROSTER).read_text()
+    whole = door.path(ROSTER).read_text()
+    assert '"bo"' not in whole
+
+    door.path(ROSTER).write_text(whole[:20])
+    assert installer.run("deploy")["changes"] == []
+    records.write_bytes(newer)
+    assert installer.run("deploy")["changes"] == ["roster"]
+    assert door.path(ROSTER).read_text() == whole
 
 
 def test_a_lost_ssh_key_can_be_replaced_but_not_with_one_that_would_lock_us_out(installer, door):

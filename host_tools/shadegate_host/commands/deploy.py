@@ -125,8 +125,8 @@ def _prepare_faces(
 
 def _get_agreement(people: list[str], arguments: argparse.Namespace) -> None:
     log.warning(
-        "this release recognises faces with another model, for which these %d have no template. "
-        "They would lose entry by face, and by card plus face:\n  %s",
+        "this release recognises faces with another model. These people (%d) have no template "
+        "for it, and would lose entry by face and by card plus face:\n  %s",
         *(len(people), "\n  ".join(people)),
     )
     if arguments.accept_lost_faces:

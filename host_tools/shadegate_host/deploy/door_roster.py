@@ -16,11 +16,13 @@ from shadegate_host.deploy.on_door import CURRENT
 from shadegate_host.deploy.release import NEEDS_NAME, RosterNeeds
 
 PATH = STATE_FOLDER / "roster.json"
+COPY_PATH = STATE_FOLDER / "roster.copy"  # the daemon's own, after two lines of checksums
 
 _HEAD = """
 import json, sys
+path, lines_before = sys.argv[1], int(sys.argv[2])
 try:
-    held = json.load(open(sys.argv[1]))
+    held = json.loads(open(path).read().split("\\n", lines_before)[-1])
     head = {key: held[key] for key in ("format", "version") if key in held}
     print(json.dumps(head | {"history": held.get("history", [])[-1:]}))
 except (FileNotFoundError, ValueError):
@@ -45,8 +47,7 @@ def needs_of(pi: Connection, release: Path) -> RosterNeeds:
 
 def held_roster(pi: Connection) -> Roster | None:
     """Only its format and its last change. None if it is missing or damaged."""
-    head = pi.python(_HEAD, str(PATH))
-    return head and Roster.model_validate_json(json.dumps(head))
+    return _head(pi, PATH, lines_before=0)
 
 
 def would_lose_face(pi: Connection, after: RosterNeeds) -> set[str]:
@@ -59,9 +60,10 @@ def would_lose_face(pi: Connection, after: RosterNeeds) -> set[str]:
 
 def update(pi: Connection, roster: Roster, roster_format: int) -> bool:
     """False if the door has changes that this roster lacks, which may be revocations."""
-    if held := held_roster(pi):
+    on_file = held_roster(pi)
+    if held := on_file or _head(pi, COPY_PATH, lines_before=2):
         is_same = (held.version, held.revision) == (roster.version, roster.revision)
-        if is_same and held.format >= roster_format:
+        if on_file and is_same and held.format >= roster_format:
             return True
         if not (is_same or roster.follows(held)):
             return False
@@ -85,3 +87,8 @@ def send(pi: Connection, content: bytes) -> None:
     pi.shell(f"{steps} && sync {PATH.parent}", gzip.compress(content), USER)
     if "roster" not in pi.changes:
         pi.changes.append("roster")
+
+
+def _head(pi: Connection, path: Path, lines_before: int) -> Roster | None:
+    head = pi.python(_HEAD, str(path), str(lines_before))
+    return head and Roster.model_validate_json(json.dumps(head))

@@ -67,7 +67,7 @@ def deploy(pi: Connection, release: Release, plan: Plan) -> Report:
     # The rest waits until now, when the Pi is known to be this site's door.
     runs_release = report["release"] == release.name
     if runs_release and plan.roster.version and not is_synced:
-        door_roster.update(pi, plan.roster, release.needs.roster_format)
+        is_ahead = not door_roster.update(pi, plan.roster, release.needs.roster_format)
     if plan.only_ssh_keys and report["result"] != "failed":
         replace_ssh_keys(pi, plan.only_ssh_keys)
     if is_ahead and "detail" not in report:

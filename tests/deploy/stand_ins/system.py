@@ -24,7 +24,8 @@ UNIT_FOLDERS = "/run/systemd/system", "/usr/local/lib/systemd/system"
 
 def apt_get(*words):
     if "install" in words:
-        PACKAGES.write_text("".join(f"ii  {word}  1.0  arm64\n" for word in words if "3-" in word))
+        with PACKAGES.open("a") as installed:
+            installed.writelines(f"ii  {word}  1.0  arm64\n" for word in words if "3-" in word)
         Path("/seed/system-packages/apt.pth").write_text("/seed/apt\n")
 
 
