@@ -118,8 +118,7 @@ class Life:
                 # HR asks once for each edit of a cell, however often the table is imported.
                 if known.isdisjoint(imports) and (gives or column in changed):
                     self.asked(site, result.id, column, gives)
-                if column in changed:
-                    imports.add(site.head().revision)
+                imports.update({site.head().revision} - known)
 
     def back_up(self, site):
         self.backups.append((site.folder / "site.sqlite3").read_bytes())
@@ -153,7 +152,7 @@ class Life:
 
     def check(self, made_here, up_to_date):
         for name in up_to_date:
-            owed = made_here | self.delivered[name]
+            owed = made_here | self.delivered[name] | set(self.broker.history())
             if len(up_to_date) == len(DOORS):
                 owed = owed.union(*self.delivered.values())
             for person in PEOPLE:

@@ -8,6 +8,7 @@ import pytest
 from shadegate_host.site import broker as broker_module
 from shadegate_host.site.inventory import add_door
 from shadegate_host.site.service import Site
+from shadegate_host.site.status import survey
 from support.instant_doors import InstantBroker
 from support.office import CONSENT
 from support.rosters import TESTER
@@ -29,7 +30,7 @@ def copies(office, host, monkeypatch):
     def run(folder, words):
         return host(*words.split(), "--site", folder)
 
-    run.door = broker.doors["front"]
+    run.broker, run.door = broker, broker.doors["front"]
     return run
 
 
@@ -113,3 +114,10 @@ def test_a_mistake_in_the_rules_file_holds_up_no_other_change(copies, office):
     office.enrol(f"1,P 1,1.jpg,{CONSENT},1;10,face;card,2020-01-01,staff")
     (office.folder / "site/rules.toml").write_text("[groups")
     assert (copies("site", "sync").status, copies.door.admits("1")) == (2, False)
+
+
+def test_a_copy_that_is_behind_calls_no_door_up_to_date(copies, office):
+    copies.broker.set_online("front", False)
+    assert copies("site", "people revoke 1").status == 1
+    (front,) = survey(Site(office.folder / "second"), copies.broker.session(), 0)
+    assert (front.up_to_date, "lacks later changes" in front.problems[-1]) == (False, True)

@@ -22,8 +22,11 @@ class InstantDoor:
         self._key, self._site_key = site.door_key(name), site.signing_key().public_key()
         self.roster, self.sealed = Roster(version=0), None
 
+    def opened(self, payload):
+        return SealedRoster.verified(payload, self._site_key).open(self.name, self._key)
+
     def offer(self, payload):
-        roster = SealedRoster.verified(payload, self._site_key).open(self.name, self._key)
+        roster = self.opened(payload)
         if roster.follows(self.roster):
             self.roster, self.sealed = roster, payload
 
@@ -73,6 +76,11 @@ class InstantBroker(Broker):
             if payload := self.kept.get((ALL_DOORS, "roster")):
                 door.offer(payload)
             self._route(name, "state", door.state(), retain=True)
+
+    def history(self):
+        """Of the roster that it retains."""
+        payload, door = self.kept.get((ALL_DOORS, "roster")), next(iter(self.doors.values()))
+        return door.opened(payload).history if payload else ()
 
     def provoke_save(self):
         self._saved = dict(self.kept)
