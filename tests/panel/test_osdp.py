@@ -192,6 +192,9 @@ def test_a_reader_without_the_key_gives_no_card_and_gets_no_key(rs485, quick_ala
     reader.present(BITS)
     eventually(lambda: "no secure channel" in (door.link.fault or ""))
     assert (door.health, cards, reader.key) == ("reader_lost", [], key)
+    reader.close()
+    rs485.add_reader()  # by now, libosdp has given this address up for five minutes
+    eventually(lambda: door.health == "ok")
 
 
 def test_cards_that_a_cut_off_reader_kept_are_passed_over(rs485):

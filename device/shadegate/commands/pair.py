@@ -79,7 +79,10 @@ def _take_key(bus: Bus, key_file: Path, deadline_s: float) -> bool:
 
 def _own_key(key_file: Path) -> bytes:
     if not key_file.exists():
-        store_key(key_file, secrets.token_bytes(KEY_BYTES))
+        try:
+            store_key(key_file, secrets.token_bytes(KEY_BYTES))
+        except OSError as error:
+            raise ShadegateError(f"{key_file} cannot be written ({error.strerror})") from error
     return read_key(key_file)
 
 

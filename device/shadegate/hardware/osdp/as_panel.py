@@ -55,12 +55,17 @@ class OsdpReader:
                 stop.wait(REOPEN_S)
 
     def _poll(self, bus: Bus, panel: osdp.ControlPanel, stop: threading.Event) -> None:
-        """Until the reader has been silent for a while, or the secure channel has ended."""
+        """Until a secure channel has come and gone."""
         address, answered_s, was_secure = self._settings.address, time.monotonic(), False
         while not stop.is_set():
             bus.listen()
             if time.monotonic() - answered_s > START_AGAIN_S:
-                return
+                if was_secure:  # or it would ask for a missed reply, and get an old card
+                    return
+                panel.disable_pd(address)  # not a new panel each time, which leaks a little
+                answered_s = time.monotonic()
+            if not panel.is_pd_enabled(address):
+                panel.enable_pd(address)
             is_heard = bus.answer(panel).packets_received > 0
             is_secure = panel.is_online(address) and panel.is_sc_active(address)
             self.link.update(is_heard, is_secure)

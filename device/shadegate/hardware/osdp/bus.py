@@ -113,6 +113,7 @@ class Supervision:
         self._peer, self._silence_s = peer, silence_s
         self._began_s = time.monotonic()
         self._heard_s = self._secure_s = -math.inf
+        self._logged: set[str] = set()  # in this outage
         self.fault: str | None = None
 
     @property
@@ -125,11 +126,13 @@ class Supervision:
             self._heard_s = now_s
         if is_heard and is_secure:
             self._secure_s, self.fault = now_s, None
+            self._logged.clear()
         elif now_s - max(self._secure_s, self._began_s) >= self._silence_s:
             self.fail(self._cause(is_talking=now_s - self._heard_s < self._silence_s))
 
     def fail(self, fault: str) -> None:
-        if not self.fault:
+        if fault not in self._logged:
+            self._logged.add(fault)
             log.error("%s", fault)
         self.fault = fault
 
