@@ -1,6 +1,7 @@
 """The `shadegate-host` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
@@ -38,6 +39,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # None is used, none should see people's records, and the search slows every command's start.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     parser = argparse.ArgumentParser(
         "shadegate-host", description="Shadegate's tools for a laptop."
     )

@@ -143,15 +143,21 @@ class Editor(Records):
         return after.replaced(changed=before.changed | stamps)
 
     def _store(self, updates: Sequence[Update]) -> None:
+        # Most changes touch neither a name nor a card, and so no index.
+        self._run(
+            "UPDATE people SET record = ? WHERE id = ?",
+            ((_as_json(x.after), x.after.id) for x in updates if _keeps(x, "name", "pseudonym")),
+        )
         self._run(
             "INSERT INTO people VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) "
             "DO UPDATE SET pseudonym = ?2, name = ?3, folded_name = ?6, record = ?7",
-            (_row(update.after) for update in updates),
+            (_row(each.after) for each in updates if not _keeps(each, "name", "pseudonym")),
         )
         # All go before any comes, so that two people can swap cards.
-        held = ([card] for each in updates if each.before for card in each.before.cards)
+        holders = [each for each in updates if not _keeps(each, "cards")]
+        held = ([card] for each in holders if each.before for card in each.before.cards)
         self._run("DELETE FROM cards WHERE card = ?", held)
-        cards = ((card, each.after.id) for each in updates for card in each.after.cards)
+        cards = ((card, each.after.id) for each in holders for card in each.after.cards)
         self._run("INSERT INTO cards VALUES (?, ?)", cards)
         for update in updates:
             self._store_faces(update)
@@ -212,6 +218,15 @@ class Editor(Records):
         self._connection.executemany(statement, rows)
 
 
+def _keeps(update: Update, *fields: str) -> bool:
+    before, after = update.before, update.after
+    return bool(before) and all(getattr(before, key) == getattr(after, key) for key in fields)
+
+
+def _as_json(person: PersonRecord) -> str:
+    return person.model_dump_json(exclude_defaults=True)
+
+
 def _row(person: PersonRecord) -> tuple[str, ...]:
     names = person.name, loose_id(person.id), folded(person.id), folded(person.name)
-    return person.id, person.pseudonym, *names, person.model_dump_json(exclude_defaults=True)
+    return person.id, person.pseudonym, *names, _as_json(person)

@@ -56,7 +56,7 @@ def change_between(before: PersonRecord | None, after: PersonRecord, zone: tzinf
         old, new = getattr(before, field) if before else DEFAULTS[field], getattr(after, field)
         if old != new:
             gains = gives_access(field, old, new, zone) if before else not after.revoked
-            loses = bool(before) and gives_access(field, new, old, zone)
+            loses = before is not None and gives_access(field, new, old, zone)
             shown = _shown(field, old) if before else None
             fields.append(FieldChange(field, shown, _shown(field, new), gains, loses))
     return Change("changed" if before else "enrolled", after.id, after.name, tuple(fields))

@@ -100,6 +100,8 @@ DEFAULTS = dict(PersonRecord(id="", name="", pseudonym=""))
 def stricter(field: str, held: Any, offered: Any, zone: tzinfo) -> Any:
     """What both values allow. Of two schedules, neither of which need contain the other, `held`."""
     match field:
+        case "valid_until" if type(held) is type(offered) is date:  # the usual case, and quick
+            return min(offered, held)
         case "cards" | "groups" | "entry":
             return tuple(each for each in offered if each in held)
         case "faces":
