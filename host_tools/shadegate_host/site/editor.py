@@ -1,12 +1,11 @@
 """One change to the site's records. It becomes one revision, and is entered in the history."""
 
+import json
 import secrets
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
-
-from pydantic_core import to_json
 
 from shadegate.access.roster import MAX_PEOPLE, Rules
 from shadegate.errors import ShadegateError
@@ -123,7 +122,7 @@ class Editor(Records):
     def note(self, *changes: Change) -> None:
         time = datetime.now(UTC).isoformat(timespec="seconds")
         actor = [text.encode(errors="replace").decode() for text in self._actor]
-        rows = ((time, *actor, x.action, x.id, to_json(x.fields).decode()) for x in changes)
+        rows = ((time, *actor, x.action, x.id, json.dumps(x.fields)) for x in changes)
         self._run("INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
         self.changes += changes
 

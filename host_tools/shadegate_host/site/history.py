@@ -1,9 +1,7 @@
 """What a change did, and who made it."""
 
-from datetime import datetime, tzinfo
+from datetime import date, datetime, tzinfo
 from typing import Any, Literal, NamedTuple
-
-from pydantic_core import to_jsonable_python
 
 from shadegate_host.site.person import DEFAULTS, SHOWN, PersonRecord, gives_access
 
@@ -72,7 +70,9 @@ def _shown(field: str, value: Any) -> Any:
         return [masked_card(card) for card in value]
     if field == "faces":
         return [f"{'live' if x.is_live else 'photo'} {x.origin[-6:]} ({x.model})" for x in value]
-    return value if isinstance(value, str) else to_jsonable_python(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    return list(value) if isinstance(value, tuple) else value
 
 
 def masked_card(card: str) -> str:

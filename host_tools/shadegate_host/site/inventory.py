@@ -7,7 +7,6 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
-import tomlkit
 from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from shadegate.errors import ShadegateError, describe_invalid
@@ -122,6 +121,8 @@ def add_door(site_folder: Path, name: str, host: str) -> None:
 
 def remove_door(site_folder: Path, name: str) -> None:
     """The other doors, and the comments, stay."""
+    import tomlkit  # here and below, since a revocation never needs it
+
     if name not in load_inventory(site_folder).doors:
         return
     old = read_text(path := site_folder / INVENTORY_NAME, MAX_TOML_BYTES)
@@ -137,6 +138,8 @@ def remove_door(site_folder: Path, name: str) -> None:
 
 def set_in_file(path: Path, keys: tuple[str, ...], values: Tables, if_new: str = "") -> None:
     """Set some keys of one table of a TOML file, and keep its comments and layout."""
+    import tomlkit
+
     old = read_text(path, MAX_TOML_BYTES) if path.exists() else if_new
     change = reduce(lambda inner, key: {key: inner}, reversed(keys), values)
     wanted = merged(tomllib.loads(old), change)
@@ -149,6 +152,8 @@ def set_in_file(path: Path, keys: tuple[str, ...], values: Tables, if_new: str =
 
 
 def _edited(text: str, keys: tuple[str, ...], values: Tables) -> str:
+    import tomlkit
+
     document = tomlkit.parse(text)
     table: Any = document
     for key in keys:

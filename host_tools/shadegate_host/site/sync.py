@@ -14,8 +14,8 @@ from shadegate_host.site.broker import Broker, Message
 from shadegate_host.site.doors import Presence
 from shadegate_host.site.history import Actor, Change
 from shadegate_host.site.migration import FIRST_SITE_READER, migrated
+from shadegate_host.site.sealing import SITE_READER, opened_snapshot, seal_snapshot
 from shadegate_host.site.service import BROKER_PLAN, Site
-from shadegate_host.site.snapshot import SITE_READER, opened_snapshot
 
 log = logging.getLogger(__name__)
 
@@ -163,7 +163,7 @@ class _Sync:
                 self._head = self._head._replace(
                     version=snapshot.state.version, revision=snapshot.revision
                 )
-                sealed = snapshot.sealed(self._key, self._door_keys)
+                sealed = seal_snapshot(snapshot, self._key, self._door_keys)
                 self._broker.publish(ALL_DOORS, "roster", sealed, retain=True)
 
     def _renumber(self) -> None:
