@@ -13,7 +13,7 @@ HA_RELEASE ?= 2026.12.4
 HA := build/home-assistant-$(HA_RELEASE)
 
 .PHONY: all models demo test lint deploy rollback test-oldest test-arm recognition soak home-assistant train left-out evaluate \
-	reproduce bench console clean
+	test-vm reproduce bench console clean
 
 all: models
 
@@ -57,6 +57,9 @@ test-oldest: .venv/dev.installed
 
 test-arm: .venv/dev.installed
 	$(BIN)/pytest tests/arm --capture=no
+
+test-vm: .venv/dev.installed
+	$(BIN)/pytest tests/vm --exitfirst --verbose
 
 soak: .venv/dev.installed
 	$(BIN)/pytest tests/soak --capture=no
