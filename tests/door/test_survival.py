@@ -32,6 +32,22 @@ def test_with_every_file_damaged_a_door_alarms_lets_people_out_and_can_be_mended
     door.await_pulse(lambda: door.show_card("bo"))
 
 
+def test_with_a_read_only_folder_a_door_alarms_and_admits_again_once_it_can_write(door, building):
+    if os.geteuid() == 0:  # root would write to it even so
+        door.wrapper = "setpriv", "--bounding-set=-dac_override"
+    door.roster_file.parent.chmod(0o500)
+    start_online(door, building)
+    building.expect("alarm", alarm="journal_failed", active=True)
+    door.show_card("bo")
+    building.expect("decision", reason="journal_failed")
+    assert not door.relay
+    door.await_pulse(lambda: door.set_switch(EXIT, True))
+    door.roster_file.parent.chmod(0o700)
+    building.expect("audit", event="exit_button")
+    building.expect("alarm", alarm="journal_failed", active=False)
+    door.await_pulse(lambda: door.show_card("bo"))
+
+
 def test_a_journal_that_is_replaced_under_a_running_door_reaches_the_broker(door, building):
     start_online(door, building)
     first = building.expect("audit", event="started")["journal"]

@@ -178,6 +178,7 @@ def unaccounted(releases, grants):
 @pytest.mark.parametrize("active_high", [True, False])
 def test_faults(face_door, broker, model_folder, record, active_high):
     door = face_door
+    door.pi.change(strict_gpiod=False)  # the worse kind of Pi, whose pins stay driven after a kill
     with Cable(broker.port) as cable:
         door.configure("lock", active_high=active_high)
         door.configure("mqtt", host=LOOPBACK, port=cable.port, keepalive_s=2)

@@ -41,6 +41,8 @@ def toml(tables):
 
 
 class RunningDoor:
+    wrapper = ()  # a command that runs the daemon's
+
     def __init__(self, folder):
         self.folder, self.pi = folder, VirtualPi(folder / "pi")
         self.config_file, self.log_file = folder / "door.toml", folder / "door.log"
@@ -55,7 +57,7 @@ class RunningDoor:
     def launch(self):
         self.config_file.write_text(toml(self.tables))
         _, _, _, *words = self.pi.command("run", "--config", self.config_file, until_eof=True)
-        launcher = [sys.executable, "-P", *self.launcher]
+        launcher = [*self.wrapper, sys.executable, "-P", *self.launcher]
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
                 [*launcher, *words], stdin=subprocess.PIPE, stderr=log, start_new_session=True

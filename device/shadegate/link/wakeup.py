@@ -26,10 +26,8 @@ class Wakeup:
         if not connection or (isinstance(connection, ssl.SSLSocket) and connection.pending()):
             return
         writing = [connection] if client.want_write() else []
-        if (
-            self._reader
-            in select.select([connection, self._reader], writing, [], LONGEST_SLEEP_S)[0]
-        ):
+        readable, _, _ = select.select([connection, self._reader], writing, [], LONGEST_SLEEP_S)
+        if self._reader in readable:
             self._reader.recv(4096)
 
     def close(self) -> None:
