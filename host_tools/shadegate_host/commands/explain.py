@@ -28,6 +28,8 @@ from shadegate_host.site.wording import json_line, plain
 
 log = logging.getLogger(__name__)
 
+_PANEL_DECIDES = "this door only sends cards: whomever these rules let in, its panel may refuse"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("person", help="an id or a name")
@@ -79,6 +81,8 @@ def _as_planned(door: str, site: Site, time: datetime, roster: Roster) -> Situat
     except ShadegateError as error:
         log.warning("%s; the answer is for a door with the default settings", error)
         return usual
+    if not config.relay:
+        log.warning(_PANEL_DECIDES)
     return replace(usual, entry=config.door.entry, ring_needs_card=needs_card)
 
 
@@ -101,6 +105,8 @@ def _as_it_stands(state: State, time: datetime, roster: Roster) -> Situation:
             "the door has roster %d and the site has %d, so the door may decide otherwise",
             *(state.roster_version, roster.version),
         )
+    if state.lock is None:
+        log.warning(_PANEL_DECIDES)
     trusted, released = state.health.clock == "trusted", state.mode == "emergency_release"
     modes = state.lockdown, released, state.face_alone_safe, state.ring_needs_card
     return Situation(state.door, time if trusted else None, state.entry, *modes)
