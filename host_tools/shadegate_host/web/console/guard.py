@@ -1,33 +1,19 @@
 """Who may use the console: its own page and local programs, or whoever has the token."""
 
 import html
-import ipaddress
 import os
 import re
 import secrets
 
-from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from shadegate.errors import ShadegateError
+from shadegate_host.web.origins import is_from_another_site, is_loopback, with_headers
 
 TOKEN_VARIABLE = "SHADEGATE_CONSOLE_TOKEN"
 COOKIE = "shadegate-console"
-HEADERS = {
-    "content-security-policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-        "img-src 'self' data: blob:; media-src blob:; base-uri 'none'; form-action 'none'; "
-        "frame-ancestors 'none'; require-trusted-types-for 'script'"
-    ),
-    "cache-control": "no-store",  # answers show faces
-    "cross-origin-opener-policy": "same-origin",
-    "cross-origin-resource-policy": "same-origin",
-    "permissions-policy": "camera=(self), microphone=()",
-    "referrer-policy": "same-origin",
-    "x-content-type-options": "nosniff",
-}
 _REFUSAL_PAGE = """<!doctype html><html lang="en"><title>Shadegate console</title>
 <meta name="viewport" content="width=device-width"><meta name="color-scheme" content="dark">
 <h1>Shadegate console</h1><p>{sentence}</p>"""
@@ -40,7 +26,7 @@ def token_for(bind_address: str) -> str | None:
         if not re.fullmatch(r"[A-Za-z0-9_-]{16,256}", token):
             raise ShadegateError(f"{TOKEN_VARIABLE} must be 16 to 256 letters, digits, - or _")
         return token
-    return None if _is_loopback(bind_address) else secrets.token_urlsafe(24)
+    return None if is_loopback(bind_address) else secrets.token_urlsafe(24)
 
 
 def refusal(
@@ -58,22 +44,17 @@ class AccessMiddleware:
         self._app, self._token = app, token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(HEADERS)
-            await send(message)
-
         own_answer = self._intercept(Request(scope)) if scope["type"] == "http" else None
-        await (own_answer or self._app)(scope, receive, send_with_headers)
+        await (own_answer or self._app)(scope, receive, with_headers(send))
 
     def _intercept(self, request: Request) -> Response | None:
-        if _is_from_another_site(request):
+        if is_from_another_site(request):
             return refusal(request, 403, "other sites are refused; use the console's own page")
         if self._token:
             return self._ask_for_token(request)
         # Another site can point its own name at 127.0.0.1, and so become the same origin.
         host = _HOST.fullmatch(request.headers.get("host", "").lower())
-        if not (host and _is_loopback(host["bracketed"] or host["plain"])):
+        if not (host and is_loopback(host["bracketed"] or host["plain"])):
             return refusal(request, 403, "this host name is refused; use 127.0.0.1 or localhost")
         return None
 
@@ -91,20 +72,3 @@ class AccessMiddleware:
 
     def _is_token(self, offered: str) -> bool:
         return offered.isascii() and secrets.compare_digest(offered, self._token or "")
-
-
-def _is_from_another_site(request: Request) -> bool:
-    headers = request.headers
-    own_origin = f"{request.scope['scheme']}://{headers.get('host')}"
-    if headers.get("origin", own_origin).lower() != own_origin.lower():
-        return True
-    follows_a_link = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
-    site = headers.get("sec-fetch-site", "none")
-    return site not in {"none", "same-origin"} and not follows_a_link
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
