@@ -13,7 +13,7 @@ HA_RELEASE ?= 2026.12.4
 HA := build/home-assistant-$(HA_RELEASE)
 
 .PHONY: all models demo test lint deploy rollback test-oldest test-arm recognition soak home-assistant train left-out evaluate \
-	test-vm reproduce bench console clean
+	test-vm reproduce bench console building clean
 
 all: models
 
@@ -34,6 +34,9 @@ demo: .venv/host.installed
 
 console: .venv/host.installed
 	$(BIN)/shadegate-host console
+
+building: .venv/host.installed
+	$(BIN)/shadegate-host building
 
 # Most of the slow tests wait for a camera or a broker, so there are more workers than cores.
 test: .venv/dev.installed

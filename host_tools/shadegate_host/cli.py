@@ -10,6 +10,9 @@ from shadegate.dispatch import EXIT_USER_MISTAKE, dispatch
 COMMANDS = {
     "demo": "play scripted visitors at a virtual door",
     "models": "obtain and verify the third-party models",
+    "building": "open a demonstration: the server, two virtual doors and made-up staff",
+    "serve": "run a site from a browser: its doors, people, reports and alerts",
+    "accounts": "list the server's accounts, or reset a password",
     "first-boot": "prepare a freshly written SD card for deploying",
     "certificates": "make the site's CA, certificates and Mosquitto's files",
     "deploy": "install or upgrade doors over SSH",

@@ -23,12 +23,12 @@ MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin:/usr
 PATIENCE_S = 60
 
 
-def eventually(condition, patience_s=PATIENCE_S):
+def eventually(condition, patience_s=PATIENCE_S, every_s=0.01):
     """Return the condition's first true value."""
     deadline_s = time.monotonic() + patience_s
     while not (value := condition()):
         assert time.monotonic() < deadline_s, f"still not so after {patience_s} s"
-        time.sleep(0.01)
+        time.sleep(every_s)
     return value
 
 

@@ -19,7 +19,7 @@ from shadegate_host.commands.options import add_broker_arguments, door_name
 from shadegate_host.deploy.door_config import door_config
 from shadegate_host.site.broker import broker_settings, connected
 from shadegate_host.site.doors import listed_doors, roll_call
-from shadegate_host.site.explanation import Explanation, explain
+from shadegate_host.site.explanation import Explanation, explain, situation_at
 from shadegate_host.site.inventory import load_inventory
 from shadegate_host.site.rules import RULES_NAME, read_rules_file
 from shadegate_host.site.service import Site
@@ -107,9 +107,7 @@ def _as_it_stands(state: State, time: datetime, roster: Roster) -> Situation:
         )
     if state.lock is None:
         log.warning(_PANEL_DECIDES)
-    trusted, released = state.health.clock == "trusted", state.mode == "emergency_release"
-    modes = state.lockdown, released, state.face_alone_safe, state.ring_needs_card
-    return Situation(state.door, time if trusted else None, state.entry, *modes)
+    return situation_at(state, time)
 
 
 def _print_json(person: Person, door: str, time: datetime, why: Explanation, holiday: bool) -> None:

@@ -10,6 +10,8 @@ from shadegate_host.commands.passphrase import add_passphrase_argument, read_pas
 from shadegate_host.commands.signals import stops_as_interrupts
 from shadegate_host.site.backup import restore_backup
 from shadegate_host.site.service import Site
+from shadegate_host.web.server.accounts import Accounts
+from shadegate_host.web.server.store import STORE_NAME, Store
 
 log = logging.getLogger(__name__)
 
@@ -33,4 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     head = Site(folder).head()
     log.info("restored %d people, as they were at roster %d", head.people, head.version)
     log.warning("run `shadegate-host sync` before anything else: it takes in later revocations")
+    if (folder / STORE_NAME).exists():
+        Accounts(Store(folder)).forget_credentials()
+        log.warning("the server's passwords and tokens are not restored; use `accounts reset NAME`")
     return 0

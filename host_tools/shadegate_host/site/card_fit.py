@@ -14,7 +14,7 @@ from shadegate_host.site.service import Site
 MOST_NAMED = 20
 
 
-def card_misfits(site: Site) -> list[str]:
+def card_misfits(site: Site, only: PersonRecord | None = None) -> list[str]:
     """A sentence for each door and format that has any. It shows only the end of a number."""
     links = []
     with suppress(ShadegateError):  # whatever needs doors.toml reports its faults
@@ -26,7 +26,8 @@ def card_misfits(site: Site) -> list[str]:
         return []
     with site.reading() as records:
         groups, now = records.rules.groups, records.now
-        people = [x for x in records.everyone() if not (x.revoked or x.has_ended(now))]
+        people = [only] if only else records.everyone()
+        people = [x for x in people if not (x.revoked or x.has_ended(now))]
     misfits = {kind: dict(_misfits(people, *kind)) for kind in {link[1:] for link in links}}
     sentences = []
     for door, peer, name in links:

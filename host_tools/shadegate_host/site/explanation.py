@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from shadegate.access.policy import Ruling, Situation, decide, in_schedule
 from shadegate.access.roster import Person, Roster
 from shadegate.access.terms import EVERY_METHOD, Method, Reason
+from shadegate.link.messages import State
 
 
 class RuleResult(NamedTuple):
@@ -36,6 +37,13 @@ def explain(
     unknown = rules[0].reason
     ruling = Ruling(False, unknown) if unknown else decide(person, method, roster, situation)
     return Explanation(method, ruling, rules, _stands_unlocked(roster, situation))
+
+
+def situation_at(state: State, time: datetime) -> Situation:
+    """If the door stood then as it does now."""
+    trusted, released = state.health.clock == "trusted", state.mode == "emergency_release"
+    modes = state.lockdown, released, state.face_alone_safe, state.ring_needs_card
+    return Situation(state.door, time if trusted else None, state.entry, *modes)
 
 
 def _stands_unlocked(roster: Roster, situation: Situation) -> str | None:

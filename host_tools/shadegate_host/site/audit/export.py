@@ -57,7 +57,7 @@ def write_events(
 def write_tallies(
     tallies: Iterable[Tally], form: Format, names: Names, zone: ZoneInfo, out: TextIO
 ) -> None:
-    rows = _tally_rows(tallies, names, zone)
+    rows = tally_rows(tallies, names, zone)
     if form in ("json", "jsonl"):
         _write_json(rows, form, out)
     elif form == "csv":
@@ -81,7 +81,7 @@ def _sentence(entry: Entry) -> str:
     return line(entry["time"], entry["door"], tell_event(entry["event"], entry) + doubt)
 
 
-def _tally_rows(tallies: Iterable[Tally], names: Names, zone: ZoneInfo) -> Iterator[Entry]:
+def tally_rows(tallies: Iterable[Tally], names: Names, zone: ZoneInfo) -> Iterator[Entry]:
     for tally in tallies:
         person, name = names.get(tally.pseudonym, _NOBODY)
         times = {"first": tally.first.astimezone(zone), "last": tally.last.astimezone(zone)}

@@ -25,13 +25,14 @@ export async function fromServer(pending, patienceMs = PATIENCE_MS) {
   }
 }
 
-export async function ask(path, options = {}) {
+export async function ask(path, { waitMs = 0, ...options } = {}) {
   const uploadMs = (options.body?.size ?? 0) / SLOWEST_UPLOAD_BYTES_PER_MS;
-  const response = await fromServer(fetch(`/api/${path}`, options), PATIENCE_MS + uploadMs);
+  const response = await fromServer(fetch(`/api/${path}`, options), PATIENCE_MS + uploadMs + waitMs);
   if (response.ok) return response;
   const { error = "something went wrong; the terminal that runs Shadegate shows the cause" } =
     await jsonOf(response).catch(() => ({}));
-  throw new Error(`${error[0].toUpperCase()}${error.slice(1)}.`);
+  const sentence = `${error[0].toUpperCase()}${error.slice(1)}.`;
+  throw Object.assign(new Error(sentence), { status: response.status });
 }
 
 export const post = (path, body, signal) => ask(path, { method: "POST", body, signal });

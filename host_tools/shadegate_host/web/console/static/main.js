@@ -2,6 +2,7 @@
 
 import "./door.js";
 import { stopFlash } from "./flash.js";
+import { element } from "./page.js";
 import { stopPhoto } from "./photo.js";
 
 const views = [...document.querySelectorAll("[data-view]")];
@@ -15,6 +16,11 @@ function route() {
   }
   stopPhoto();
   stopFlash();
+}
+
+// Under `make building`, the console is one of the site's pages.
+if (location.pathname === "/console") {
+  document.querySelector("nav").prepend(element("a", { href: "/#demonstration" }, "← Building"));
 }
 
 addEventListener("hashchange", route);

@@ -1,0 +1,1 @@
+"""A demonstration: the server, a broker, two virtual doors and made-up staff."""

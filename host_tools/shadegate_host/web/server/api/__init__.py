@@ -1,0 +1,1 @@
+"""The JSON API. The pages are its clients, so nothing is written for them alone."""
