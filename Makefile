@@ -13,7 +13,7 @@ HA_RELEASE ?= 2026.12.4
 HA := build/home-assistant-$(HA_RELEASE)
 
 .PHONY: all models demo test lint deploy rollback test-oldest test-arm recognition soak home-assistant train left-out evaluate \
-	test-vm reproduce bench console building clean
+	test-vm docs reproduce bench console building clean
 
 all: models
 
@@ -47,6 +47,10 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/host.installed
+	$(BIN)/python -m shadegate.link.schemas docs/schemas
+	$(BIN)/python -m shadegate_host.config_reference > docs/configuration.md
 
 deploy: .venv/host.installed
 	$(BIN)/shadegate-host deploy --site '$(SITE)' $(if $(MODELS),--models '$(MODELS)') \

@@ -30,15 +30,25 @@ _Tables = TypeVar("_Tables", bound=BaseModel)
 
 class DoorSettings(Strict):
     name: DoorName
+    """Up to 64 letters, digits, `-` and `_`. It names the door in topics and in groups."""
     state_folder: LocalPath = Path("/var/lib/shadegate")
+    """Holds the roster and the journal."""
     model_folder: LocalPath | None = None
+    """The third-party models. By default, where `shadegate-host models` puts them."""
     liveness_folder: LocalPath | None = None
+    """A site's own liveness models. The shipped ones stand in for any that it lacks."""
     eye_check: bool = True
+    """Whether a live face must show the ring's reflection in an eye."""
     entry: tuple[Method, ...] = Field(default=EVERY_METHOD, min_length=1)
+    """The ways in. With `["card"]`, no camera, ring or model is used."""
     clock: ClockSource = "ntp"
+    """`"system"` trusts a battery-backed clock without a time server."""
     max_grant_age_s: float = Field(default=2.0, ge=0.5, le=10)
+    """The longest time from a burst, card or command to the relay."""
     face_after_card_s: float = Field(default=15.0, ge=1, le=60)
+    """How long a card waits for its holder's face."""
     journal_events: int = Field(default=MIN_CAPACITY, ge=MIN_CAPACITY, le=100 * MIN_CAPACITY)
+    """How many records the journal keeps."""
 
     @property
     def uses_camera(self) -> bool:
@@ -74,6 +84,7 @@ class DoorSettings(Strict):
 
 class RosterSettings(Strict):
     key_file: LocalPath
+    """The door's secret key, which `deploy` installs."""
 
 
 class LockSettings(LockRules, RelaySettings):
@@ -125,8 +136,11 @@ class Outputs(LockTable):
     model_config = ConfigDict(extra="ignore")
 
     ring: RingSettings = RingSettings()
+    """The segments' pins are active high. Left and right are the picture's."""
     feedback: FeedbackSettings = FeedbackSettings()
+    """Each pin is active high. Use a buzzer that sounds on a steady level."""
     panel: PanelSettings | None = None
+    """An existing access panel, to which the door sends cards. Give one of its two tables."""
 
     @property
     def signal_pins(self) -> list[int]:
@@ -152,12 +166,17 @@ class Config(Outputs):
     format: Literal[1] = 1
     door: DoorSettings
     inputs: InputSettings = InputSettings()
+    """Each of these switches is optional, and is wired between its pin and ground."""
     cards: CardSettings | None = None
+    """One reader: a USB `device`, `[cards.osdp]` or `[cards.wiegand]`."""
     camera: CameraSettings = CameraSettings()
     attempts: BudgetSettings = BudgetSettings()
     mqtt: MqttSettings | None = None
+    """Without this table the door connects to no broker."""
     commands: CommandSettings = CommandSettings()
     roster: RosterSettings | None = None
+    """With this table the door takes its roster from `sync`, and can enrol people. It needs
+    `[mqtt]` and `commands.site_key`."""
 
     @model_validator(mode="after")
     def _tables_agree(self) -> Self:

@@ -5,6 +5,7 @@ import pytest
 from shadegate.cli import main
 from shadegate.config import Config, load_config
 from shadegate.errors import ShadegateError
+from shadegate_host.config_reference import reference
 
 ROOT = Path(__file__).parents[2]
 DOOR = '[door]\nname = "front"\n'
@@ -93,8 +94,9 @@ def test_a_missing_file_is_one_message(command, tmp_path, capsys):
     assert capsys.readouterr().err.count("none.toml cannot be read") == 1
 
 
-def test_every_key_is_in_the_manual():
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+def test_the_manual_has_every_key_as_the_code_describes_it():
+    page = (ROOT / "docs" / "configuration.md").read_text()
+    assert page == reference() + "\n", "run: make docs"
     schema = Config.model_json_schema()
-    keys = {key for table in schema["$defs"].values() for key in table["properties"]}
-    assert not {key for key in keys if f"`{key}`" not in manual}
+    keys = {key for table in (schema, *schema["$defs"].values()) for key in table["properties"]}
+    assert not {key for key in keys if f"`{key}`" not in page and f"{key}]`" not in page}

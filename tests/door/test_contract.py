@@ -27,7 +27,7 @@ def example(page, heading):
 
 def test_the_committed_schemas_are_the_generated_ones():
     committed = {file.stem: json.loads(file.read_text()) for file in (DOCS / "schemas").iterdir()}
-    assert committed == schemas(), "run: python -m shadegate.link.schemas docs/schemas"
+    assert committed == schemas(), "run: make docs"
 
 
 @pytest.mark.parametrize("leaf", PAYLOADS)

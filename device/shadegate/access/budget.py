@@ -17,8 +17,12 @@ STRANGERS = "strangers"
 
 class BudgetSettings(Strict):
     budget: int = Field(default=10, ge=1, le=1000)
+    """Spoofs of enrolled people before entry by face is slowed. The other accounts scale with
+    it."""
     refill_s: float = Field(default=LONGEST_WAIT_S, ge=1, le=LONGEST_WAIT_S)
+    """One attempt comes back after each such time."""
     spoofs_for_alarm: int = Field(default=3, ge=1, le=100)
+    """This many spoofs within the window raise `repeated_spoofs`."""
     spoof_window_s: float = Field(default=300, ge=1, le=86_400)
 
 

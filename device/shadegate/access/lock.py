@@ -15,9 +15,13 @@ GRACE_S = 1.0
 
 class LockRules(Strict):
     pulse_s: float = Field(default=3.0, ge=0.1, le=30)
+    """How long a grant releases the lock. Keep it within the strike's rating."""
     held_open_s: float = Field(default=30.0, ge=0.1, le=3600)
+    """How long the door may stand open before it raises an alarm."""
     forced_alarm: bool = True
-    continuous: bool = False  # the lock is rated to stay released, so the door may stand unlocked
+    """Turn it off if an inside handle opens the door without the exit button."""
+    continuous: bool = False
+    """The lock is rated to stay released, so the door may stand unlocked."""
 
 
 class Switches(NamedTuple):

@@ -13,21 +13,34 @@ _Pixels = Annotated[int, Field(strict=True, ge=480, le=4608, multiple_of=2)]
 
 class CameraSettings(Strict):
     number: int = Field(default=0, ge=0, le=7)
-    # Width and height of the sensor's mode; by default its binned mode with the full view.
+    """Which camera, as `rpicam-hello --list-cameras` numbers them."""
     sensor_size: tuple[_Pixels, _Pixels] | None = Field(default=None, strict=False)
-    rotation: Rotation = 0  # clockwise, to make the picture upright
-    view_degrees: float = Field(default=68.0, ge=20.0, le=130.0)  # along the sensor's long side
-    frame_period_ms: float | None = Field(default=None, ge=20.0, le=100.0)  # the least
-    mains_hz: Literal[50, 60] | None = None  # until the lamps' flicker has been measured
-    max_frame_gap_ms: float = Field(default=250.0, ge=100.0, le=1000.0)  # within a burst
-    infrared: bool = False  # a near-infrared ring and a NoIR camera: frames are grey
-    # When the sensor gathers light, against its timestamps. `shadegate doctor` measures all three.
-    timestamp_marks: TimestampMarks = "exposure_end"  # of the first row
-    timestamp_offset_ms: float = Field(default=0.0, ge=-100.0, le=100.0)  # added to each
-    guard_ms: float = Field(default=1.0, ge=1.0, le=40.0)  # for interrupt latency and slow LEDs
-    switch_in_gap: bool = False  # the fast burst, which leaves no room for error in those three
-    retries: int = Field(default=2, ge=0, le=5)  # after `unsure`, in one approach
-    record_to: LocalPath | None = Field(default=None, strict=False)  # keeps visitors' faces on disk
+    """The sensor's mode, as `[width, height]`. It is needed only for an unlisted camera."""
+    rotation: Rotation = 0
+    """Degrees clockwise, to make the picture upright."""
+    view_degrees: float = Field(default=68.0, ge=20.0, le=130.0)
+    """The view along the sensor's long side, which gives distances. Set it for another lens."""
+    frame_period_ms: float | None = Field(default=None, ge=20.0, le=100.0)
+    """The least frame period. It is rounded up to suit the mains and the sensor."""
+    mains_hz: Literal[50, 60] | None = None
+    """Used until the door has measured the lamps' flicker."""
+    max_frame_gap_ms: float = Field(default=250.0, ge=100.0, le=1000.0)
+    """A longer gap in a burst makes it `unsure`, since it gives a screen time to answer."""
+    infrared: bool = False
+    """For a near-infrared ring and a NoIR camera. Frames are then grey."""
+    timestamp_marks: TimestampMarks = "exposure_end"
+    """Which end of the first row's exposure a frame's timestamp marks."""
+    timestamp_offset_ms: float = Field(default=0.0, ge=-100.0, le=100.0)
+    """Added to each timestamp. It is negative for a ring that answers late."""
+    guard_ms: float = Field(default=1.0, ge=1.0, le=40.0)
+    """How long the ring must be steady before and after a frame. The doctor measures these
+    three."""
+    switch_in_gap: bool = False
+    """Use the fast burst, which leaves no room for error in those three."""
+    retries: int = Field(default=2, ge=0, le=5)
+    """Further bursts after `unsure`, in one approach."""
+    record_to: LocalPath | None = Field(default=None, strict=False)
+    """A folder for the latest 200 bursts. They show visitors' faces."""
 
     def exposure_end_s(self, timestamp_s: float, exposure_s: float) -> float:
         """When the first row stopped gathering light."""

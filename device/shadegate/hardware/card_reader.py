@@ -42,9 +42,11 @@ REOPEN_S = 1.0
 
 
 class CardSettings(Strict):
-    device: LocalPath | None = None  # a USB reader's
-    # How that reader types a card that is enrolled as facility:number.
+    device: LocalPath | None = None
+    """A USB reader. Use its name under `/dev/input/by-id/`, which survives replugging."""
     format: Literal["plain", "facility_then_number", "decimal", "hexadecimal"] = "plain"
+    """How that reader types card `12:345`: `012,00345` or `01200345` is `"facility_then_number"`,
+    `0000786777` is `"decimal"`, and `0C0159` is `"hexadecimal"`. `"plain"` reads no facility."""
     osdp: OsdpSettings | None = None
     wiegand: WiegandSettings | None = None
 

@@ -36,7 +36,6 @@ _VERDICTS = {"granted", "card_sent", "denied", "show_face"}
 
 
 class FeedbackSettings(Strict):
-    # Active high. The buzzer is the kind that sounds by itself on a steady level.
     buzzer_pin: Pin | None = None
     green_pin: Pin | None = None
     red_pin: Pin | None = None

@@ -6,7 +6,9 @@ from shadegate.strict import Strict
 
 class RelaySettings(Strict):
     pin: Pin = 17
-    active_high: bool = True  # the level that releases the lock
+    """The relay's pin."""
+    active_high: bool = True
+    """Whether a high level releases the lock."""
 
 
 class Relay:

@@ -19,18 +19,22 @@ PIN_KEYS = tuple(f"{segment.replace('-', '_')}_pin" for segment in SEGMENTS)
 
 
 class RingSettings(Strict):
-    # Active high. Left and right are the image's: the visitor's right is the image's left.
     top_left_pin: Pin = 22
     top_right_pin: Pin = 23
     bottom_left_pin: Pin = 24
     bottom_right_pin: Pin = 25
-    # Either of these takes the place of the four pins.
-    plain_pin: Pin | None = None  # lights the whole ring
+    plain_pin: Pin | None = None
+    """One pin that lights the whole ring, in place of those four."""
     ws2812: Ws2812Settings | None = None
+    """A WS2812 ring on SPI, in place of the pins."""
     max_on_s: float = Field(default=1.5, ge=0.6, le=3.0)
+    """The longest burst."""
     pause_s: float = Field(default=1.0, ge=0.5, le=60.0)
-    max_bursts_per_minute: int = Field(default=60, ge=1, le=60)  # by default, the pause decides
-    glow: float = Field(default=0.08, ge=0.0, le=0.25)  # share of full brightness; 0 is never
+    """The least rest between bursts."""
+    max_bursts_per_minute: int = Field(default=60, ge=1, le=60)
+    """By default, only the pause limits them."""
+    glow: float = Field(default=0.08, ge=0.0, le=0.25)
+    """The share of full brightness that finds faces in the dark. With 0, none is found."""
 
     @property
     def plain(self) -> bool:

@@ -26,9 +26,11 @@ CLOCKWISE_FROM_TOP: tuple[Segment, ...] = ("top-left", "bottom-left", "bottom-ri
 class Ws2812Settings(Strict):
     # A frame must fit spidev's buffer of 4,096 bytes, or it is sent in parts with a pause between.
     leds: int = Field(ge=8, le=120, multiple_of=4)
-    # Both as a visitor sees the ring. The angle runs clockwise from the top.
+    """A multiple of 4."""
     first_led_degrees: int = Field(default=0, ge=0, le=359)
+    """Where the LED at the data input sits, clockwise from the top as a visitor sees it."""
     clockwise: bool = True
+    """The way that the data runs, as a visitor sees it."""
 
     def segment_of(self, led: int) -> Segment:
         place = self.first_led_degrees * self.leds // 360 + (led if self.clockwise else -led)

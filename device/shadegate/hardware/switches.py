@@ -10,6 +10,9 @@ class SwitchSettings(Strict):
     pin: Pin
     # No default: a wrong guess for the emergency release would hold the door open.
     active_when: Literal["closed", "open"]
+    """The circuit's state when the door is open, the button pressed, the case lifted or the
+    emergency declared. With `"open"` a cut wire counts as active, so at `emergency_release` it
+    unlocks the door."""
 
 
 class InputSettings(Strict):

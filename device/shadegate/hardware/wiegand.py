@@ -31,6 +31,7 @@ _CARD_LENGTHS = {each.length for each in FORMATS.values()}
 
 class WiegandSettings(Strict):
     d0_pin: Pin
+    """For a panel, take both pins from GPIO9 to 27, which rest low from power-on."""
     d1_pin: Pin
     format: FormatName = DEFAULT_FORMAT
 

@@ -14,9 +14,12 @@ _Prefix = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$", ma
 
 
 class TlsSettings(Strict):
-    ca_file: LocalPath | None = None  # by default, the system's authorities
+    ca_file: LocalPath | None = None
+    """By default, the system's authorities."""
     cert_file: LocalPath | None = None
+    """The door's own certificate."""
     key_file: LocalPath | None = None
+    """Its key, with no passphrase."""
 
     @model_validator(mode="after")
     def _certificate_has_key(self) -> Self:
@@ -42,14 +45,23 @@ class TlsSettings(Strict):
 
 class MqttSettings(Strict):
     host: str = Field(pattern=r"^[A-Za-z0-9_.:-]{1,253}$")
+    """The broker's name or address."""
     port: int | None = Field(default=None, ge=1, le=65535)
+    """By default 1883, or 8883 with TLS."""
     prefix: _Prefix = "shadegate"
+    """The topic levels before the door's name."""
     username: str | None = Field(default=None, min_length=1, max_length=256)
     password_file: LocalPath | None = None
+    """It holds the password alone."""
     tls: TlsSettings | None = None
+    """This table turns TLS on, even if it is empty. The broker's certificate and name are always
+    checked. The files are PEM."""
     allow_plaintext_to: str | None = None
+    """Without TLS, a `host` other than loopback must be repeated here."""
     keepalive_s: int = Field(default=15, ge=2, le=300)
+    """The broker reports a silent door `offline` after one and a half of these."""
     home_assistant: bool = True
+    """Whether the door announces itself to Home Assistant."""
     home_assistant_prefix: _Prefix = "homeassistant"
 
     @property

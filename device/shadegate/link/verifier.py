@@ -35,9 +35,14 @@ SHARED_KEY_HOLDER = "Home Assistant"
 
 class CommandSettings(Strict):
     site_key: str | None = None
+    """The site's Ed25519 public key, in base64, which checks signatures."""
     unlock: bool = False
+    """Obey `unlock` and `hold_open`."""
     trust_broker: bool = False
+    """Obey `unlock`, `hold_open` and `end_lockdown` unsigned, so that whoever may write to
+    `command` can open the door. It needs TLS."""
     home_assistant_key_file: LocalPath | None = None
+    """A secret of at least 32 characters, with which Home Assistant signs commands."""
 
     def shared_key(self) -> str | None:
         if not (path := self.home_assistant_key_file):

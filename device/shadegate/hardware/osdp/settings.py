@@ -18,9 +18,12 @@ _KNOWN_KEYS = bytes(KEY_BYTES), bytes(range(0x30, 0x40))
 
 class OsdpSettings(Strict):
     device: LocalPath
+    """`/dev/ttyAMA0`, which takes GPIO14 and 15, or an adapter under `/dev/serial/by-id/`."""
     address: int = Field(default=0, ge=0, le=126)
+    """The reader's address. A panel's command to change it, or the speed, is refused."""
     baud_rate: Literal[9600, 19200, 38400, 57600, 115200, 230400] = 9600
-    key_file: LocalPath | None = None  # without it, the key is the one that pairing stored
+    key_file: LocalPath | None = None
+    """The secure channel's key, as 32 hex digits. By default, the one that pairing stored."""
     format: FormatName = DEFAULT_FORMAT
 
 
