@@ -85,6 +85,7 @@ $(HA)/installed:
 
 train: .venv/train.installed
 	$(BIN)/shadegate-host train relief --out models --no-vetting
+	$(BIN)/shadegate-host train eyes --out models --no-vetting
 	$(BIN)/shadegate-host train ib-dnn --out models --no-vetting
 	$(BIN)/shadegate-host train light-cnn --out models --no-vetting $(PORTRAITS)
 

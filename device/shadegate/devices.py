@@ -82,7 +82,9 @@ class CameraDevice:
         from shadegate.camera.loop import CameraLoop
 
         config, door = self._config, self._config.door
-        assessor = Assessor(door.model_folder, door.liveness_folder, config.ring.plain)
+        assessor = Assessor(
+            door.model_folder, door.liveness_folder, config.ring.plain, door.eye_check
+        )
         self.needs_card = assessor.needs_card
         if assessor.needs_card:
             config.require_card_reader()

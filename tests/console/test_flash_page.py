@@ -49,7 +49,7 @@ def test_a_head_is_live_by_the_screens_light_and_its_burst_is_saved(
         press(page, "Save as a burst")
     with zipfile.ZipFile(download.value.path()) as archive:
         archive.extractall(tmp_path)
-    assert door_main(["check", *map(str, tmp_path.iterdir())]) == 0
+    assert door_main(["check", "--no-eye-check", *map(str, tmp_path.iterdir())]) == 0
     assert json.loads(capsys.readouterr().out)["verdict"] == "live"
     check_layout(page, "flash")
 

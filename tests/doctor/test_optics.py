@@ -56,7 +56,7 @@ def test_a_sound_door_passes_within_the_rings_limits_and_stays_locked(doctor):
     doctor.stand_there()
     visit = doctor.run()
     assert (visit.status, visit.failed) == (0, [])
-    for check in ("camera", "exposure", "orientation", "timing", "segments", "decision"):
+    for check in ("camera", "exposure", "orientation", "timing", "segments", "decision", "eyes"):
         assert visit[check]["status"] == "pass"
     timing = visit["timing"]["measured"]
     fast = visit["timing"]["settings"].get("camera.switch_in_gap", False)

@@ -18,14 +18,16 @@ DEMO = [Path(sys.executable).with_name("shadegate-host"), "demo"]
 def assert_every_visitor_got_their_due(stdout, folder):
     messages = [json.loads(line) for line in stdout.splitlines()]
     decisions = [m["payload"] for m in messages if m["topic"] == "shadegate/demo/decision"]
-    enrolled, *prints, screen, stranger = (d["reason"] for d in decisions if d["final"])
+    enrolled, *prints, screen, bust, stranger = (d["reason"] for d in decisions if d["final"])
     assert (enrolled, prints, stranger) == ("granted", ["spoof"] * 3, "unknown_person")
+    assert bust == "unsure"
+    assert "no_eye_reflection" in [d["detail"] for d in decisions]
     assert screen in {"spoof", "unsure"}
     assert [d["person"] for d in decisions if d["granted"]] == [ENROLLED]
     locks = [m["payload"]["lock"] for m in messages if m["topic"] == "shadegate/demo/state"]
     assert locks == ["locked", "unlocked", "locked"]
     pictures = list((folder / "build" / "demo").glob("*.png"))
-    assert len(pictures) == 6
+    assert len(pictures) == 7
     assert all(imread(picture).std() > 0.1 for picture in pictures)
 
 

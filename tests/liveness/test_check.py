@@ -55,6 +55,13 @@ def test_a_line_for_each_burst_and_exit_zero_whatever_the_verdicts(recorded):
     assert lines[0]["score"] > 0.5 > lines[1]["score"]
 
 
+def test_a_bust_is_refused_unless_the_eye_check_is_off(tmp_path):
+    write_burst(simulated("bust"), tmp_path / "bust")
+    (line,), (unchecked,) = (check(tmp_path / "bust", *off)[1] for off in ([], ["--no-eye-check"]))
+    assert (line["reason"], line["advice"]) == ("no_eye_reflection", "open_eyes")
+    assert unchecked["verdict"] == "live"
+
+
 def test_a_malformed_burst_gives_one_message_and_the_rest_are_judged(recorded, burst):
     frame = burst / "3.png"
     frame.write_bytes(frame.read_bytes()[:2000])

@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
-from shadegate_host.synth import outlines
+from shadegate_host.synth import eyes, outlines
 from shadegate_host.synth.camera import Pinhole
 from shadegate_host.synth.lights import Lamp, Rig, illuminate
 from shadegate_host.synth.makehuman import makehuman_heads
 from shadegate_host.synth.people import random_person
 from shadegate_host.synth.raster import rasterise
 from shadegate_host.synth.sensor import add_noise
+from shadegate_host.synth.subject import View
 from shadegate_host.synth.surface import Surface, normals_of
 from support.bursts import simulated
 
@@ -35,6 +36,18 @@ def test_a_step_casts_its_shadow_away_from_the_lamp():
     row = lit_from(Lamp(100, 0), depth_mm)[50]
     assert row[35:38].max() < 0.05
     assert min(row[20:28].min(), row[63:70].min()) > 0.4
+
+
+def test_a_corneas_glint_has_a_convex_mirrors_light_and_place():
+    camera, depth_mm = Pinhole(101, 41, 1500), np.full((41, 101), 500, np.float32)
+    view, centres_px = View(camera, 500, None), np.array([(50.0, 20.0), (400.0, 20.0)])
+    black = Surface(depth_mm, normals_of(depth_mm, camera), 0 * depth_mm, 0.0, 1.0)
+    eye = eyes.with_domes(black, view, centres_px, np.rint(eyes.discs(view, centres_px, 5)))
+    lamp = Lamp(500 * np.tan(0.2), 0)
+    light = illuminate(eye, camera, Rig((lamp,), (lamp,), bounce=0), reference_mm=500)[1]
+    shift_mm = (np.average(camera.pixels[0], weights=light) - 50) / view.px_per_mm
+    assert shift_mm == pytest.approx(7.8 * np.sin(0.1), rel=0.05)
+    assert light.sum() / view.px_per_mm**2 == pytest.approx(np.pi * 0.025 * 7.8**2 / 4, rel=0.15)
 
 
 def test_the_nearer_triangle_hides_the_farther():

@@ -20,7 +20,7 @@ def tensor_types(content):
 
 
 def test_the_shipped_models_are_int8_throughout_and_say_that_they_are_simulated():
-    assert models_in(SHIPPED_FOLDER) == ["relief", "ib-dnn", "light-cnn"]
+    assert models_in(SHIPPED_FOLDER) == ["relief", "eyes", "ib-dnn", "light-cnn"]
     for manifest in LivenessModels().own.values():
         assert manifest.simulated
         content = network_path(SHIPPED_FOLDER, manifest.model).read_bytes()
@@ -109,6 +109,7 @@ def test_training_resumes_and_ends_in_a_model_that_the_door_loads(
         (["light-cnn", "--classifier", "fc"], "--classifier is for flash-lbp, lbp-gray"),
         (["light-cnn", "--data", "nowhere"], "nowhere is not a folder"),
         (["lbp-gray", "--from", str(SHIPPED_FOLDER)], "cannot take lbp-gray's weights"),
+        (["eyes", "--data", "anywhere"], "eyes learns from the simulator alone"),
         (["ib-fc"], "holds ib-dnn, which does the same job"),
     ],
 )

@@ -35,12 +35,14 @@ class Assessor:
         model_folder: Path | None = None,
         liveness_folder: Path | None = None,
         plain_ring: bool = False,
+        eye_check: bool = True,
     ) -> None:
         if liveness_folder:
             deployable_files(liveness_folder)
-        self.liveness_models = LivenessModels(liveness_folder, at_door=True)
+        self.liveness_models = LivenessModels(liveness_folder, at_door=True, eye_check=eye_check)
         # Loaded now, so that a damaged model stops the start and not the first visitor.
         _ = self.liveness_models.pair if plain_ring else self.liveness_models.relief
+        _ = plain_ring or self.liveness_models.eyes
         _ = self.liveness_models.veto_score and self.liveness_models.texture
         self.needs_card = plain_ring and not self.liveness_models.stops_forged_ib
         self.finder = FaceFinder(model_folder)

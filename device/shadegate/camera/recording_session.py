@@ -59,7 +59,7 @@ class RecordingSession:
     ) -> None:
         self._door, self._folder, self._cue, self._on_saved = config.door, folder, cue, on_saved
         models = config.door.model_folder, config.door.liveness_folder, config.ring.plain
-        self._assessor = assessor = _KeepingAssessor(*models)
+        self._assessor = assessor = _KeepingAssessor(*models, config.door.eye_check)
         camera = config.camera.model_copy(update={"record_to": None})
         self._loop = CameraLoop(camera, config.ring, assessor, assessor.finder, self)
         # Evenly, so that the ring's own limit never makes anyone wait most of a minute.

@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "or two photos in a row, one with a flash and one without",
     )
     add("--model", type=Path, metavar="DIR", help="a site's own models (default: the shipped ones)")
+    add("--no-eye-check", action="store_true", help="as a door with door.eye_check = false")
     add(
         "--interval-s",
         type=float,
@@ -44,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not 0.01 <= arguments.interval_s <= 10:
         raise ShadegateError("--interval-s must be from 0.01 to 10")
-    models = LivenessModels(arguments.model)
+    models = LivenessModels(arguments.model, eye_check=not arguments.no_eye_check)
     for manifest in models.own.values():
         if manifest.vetting and manifest.refusals:
             log.warning("no door will take %s: %s", manifest.model, "; ".join(manifest.refusals))

@@ -3,12 +3,13 @@
 import statistics
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import closing
 
 from shadegate.camera.assessment import Assessment, Assessor
 from shadegate.camera.loop import CameraLoop
 from shadegate.config import Config
-from shadegate.doctor.findings import Finding
+from shadegate.doctor.findings import Finding, Status, skipped
 from shadegate.hardware.camera_settings import CameraSettings
 from shadegate.hardware.ring import Ring
 from shadegate.liveness.verdict import Advice, Liveness
@@ -46,7 +47,7 @@ class _Trial:
 
 def check_decision(
     config: Config, camera: CameraSettings, ring: Ring, assessor: Assessor
-) -> Finding:
+) -> Iterator[Finding]:
     trial = _Trial(config, camera, assessor)
     time_limit = threading.Timer(PATIENCE_S + BURSTS * config.ring.pause_s, trial.done.set)
     with closing(trial.watcher):
@@ -56,7 +57,28 @@ def check_decision(
             trial.watcher.run(trial.done)
         finally:
             time_limit.cancel()
-    return _judge(trial, config.door.max_grant_age_s)
+    yield _judge(trial, config.door.max_grant_age_s)
+    seen = [liveness.eyes_seen for liveness, _ in trial.results if liveness.eyes_seen is not None]
+    if seen:
+        yield _judge_eyes(seen, config.door.eye_check)
+    else:
+        yield from skipped(["eyes"], "it needs a segmented ring and a face whose relief passes")
+
+
+def _judge_eyes(seen: list[bool], is_on: bool) -> Finding:
+    summary = f"the ring's reflection showed in an eye in {sum(seen)} of {len(seen)} bursts"
+    measured = {"seen": seen}
+    if 2 * sum(seen) <= len(seen):
+        remedy = (
+            "look at the lens from about 50 cm without glasses, and check its focus; "
+            "else fit a wider or brighter ring (docs/hardware.md)"
+        )
+        status: Status = "fail" if is_on and not any(seen) else "warn"
+        return Finding("eyes", status, summary, remedy, measured=measured)
+    if not is_on:
+        remedy = "set door.eye_check = true, or a painted bust can open this door"
+        return Finding("eyes", "warn", summary, remedy, measured=measured)
+    return Finding("eyes", "pass", summary, measured=measured)
 
 
 def _judge(trial: _Trial, max_grant_age_s: float) -> Finding:

@@ -31,7 +31,17 @@ from shadegate.hardware.ring import Ring
 
 log = logging.getLogger(__name__)
 
-CHECKS = ("models", "camera", "exposure", "ring", "orientation", "timing", "segments", "decision")
+CHECKS = (
+    "models",
+    "camera",
+    "exposure",
+    "ring",
+    "orientation",
+    "timing",
+    "segments",
+    "decision",
+    "eyes",
+)
 _LONGEST_S, _PERIOD_S = 0.01, 0.05  # the period repeats the flicker of either mains
 _METERING_FLASHES = 3
 _MIN_ADDED_RATE, _MIN_ADDED_SHARE = 0.25, 0.08
@@ -56,7 +66,8 @@ def check_optics(config: Config) -> Generator[Finding, None, None]:
 
 def _checks(config: Config) -> Iterator[Finding]:
     """In the order of CHECKS, ending early where a failure would spoil the rest."""
-    assessor = Assessor(config.door.model_folder, config.door.liveness_folder, config.ring.plain)
+    door = config.door
+    assessor = Assessor(door.model_folder, door.liveness_folder, config.ring.plain, door.eye_check)
     yield _check_models(config, assessor)
     # Unturned and uncorrected, so that rows and timestamps are the sensor's own.
     as_built = CameraSettings(
@@ -84,9 +95,9 @@ def _checks(config: Config) -> Iterator[Finding]:
             light = check_segments(measure_segments(camera, ring), config.ring)
         yield light
     if rotation is None:
-        yield from skipped(["decision"], "it needs a face")
+        yield from skipped(["decision", "eyes"], "it needs a face")
     elif light.status != "fail":
-        yield check_decision(config, corrected, ring, assessor)
+        yield from check_decision(config, corrected, ring, assessor)
 
 
 def _check_models(config: Config, assessor: Assessor) -> Finding:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from shadegate.arrays import Floats
 from shadegate.capture.burst import Burst, Landmarks
 from shadegate.liveness.evidence import Evidence, gather_evidence
+from shadegate.liveness.eyes import eye_windows
 from shadegate.liveness.pair import FlashPair, flash_pair
 from shadegate.liveness.portrait import Portrait
 
@@ -17,6 +19,10 @@ class BurstFeatures:
     @cached_property
     def evidence(self) -> Evidence:
         return gather_evidence(self.burst, self.landmarks)
+
+    @cached_property
+    def eye_windows(self) -> Floats:
+        return eye_windows(self.burst, self.evidence)
 
     @cached_property
     def pair(self) -> FlashPair:

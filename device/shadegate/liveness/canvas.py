@@ -76,6 +76,7 @@ class FaceCrops:
     """The face's part of each frame as grey linear light, smoothed for the canvas's scale."""
 
     lights: list[Floats]
+    sharp_lights: list[Floats]  # before smoothing, for the eyes
     clipped: Floats  # 1 where any frame reached full scale
     canvas_to_crop: Floats
 
@@ -108,18 +109,20 @@ def crop_face(burst: Burst, landmarks: Landmarks) -> FaceCrops:
     rows, columns = _window(corners, burst.frames[0].pixels.shape, binning)
     sigma_px = 0.45 * frame_px_per_px / binning
     peak = burst.frames[0].pixels[rows, columns].copy()
-    lights = []
+    lights, sharp_lights = [], []
     # One frame at a time, so that each is fetched from memory once.
     for frame in burst.frames:
         crop = frame.pixels[rows, columns]
         np.maximum(peak, crop, out=peak)
         light = binned(_grey_light(crop, burst.encoding), binning)
+        sharp_lights.append(light)
         lights.append(cv2.GaussianBlur(light, (5, 5), sigma_px))
     # Grey hides a clipped channel, so each one counts for its share.
     is_clipped = peak >= least_pixel(CLIPPED_LIGHT, peak.dtype, burst.encoding)
     clipped = binned(to_light(_grey(is_clipped * np.uint8(255)), "linear"), binning)
     return FaceCrops(
         lights,
+        sharp_lights,
         np.minimum(3 * clipped, 1),
         zoom(1 / binning) @ shift(-columns.start, -rows.start) @ canvas_to_frame,
     )

@@ -6,13 +6,14 @@ import numpy as np
 
 from shadegate.arrays import Array
 from shadegate.capture.burst import Burst, Landmarks
-from shadegate.liveness.canvas import crop_face
+from shadegate.liveness.canvas import FaceCrops, crop_face
 from shadegate.liveness.registration import Registration, register
 from shadegate.liveness.relief import Shading, shading_of
 
 
 @dataclass(frozen=True)
 class Evidence:
+    crops: FaceCrops
     registration: Registration
     shading: Shading
 
@@ -27,4 +28,4 @@ def gather_evidence(burst: Burst, landmarks: Landmarks) -> Evidence:
     registration = register(crops, is_lit)
     canvases = crops.on_canvas(registration.motions)
     measured = crops.measured(registration.motions)
-    return Evidence(registration, shading_of(burst, is_lit, canvases, measured))
+    return Evidence(crops, registration, shading_of(burst, is_lit, canvases, measured))

@@ -8,37 +8,48 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from shadegate.arrays import Array, Floats, quantile
+from shadegate.arrays import Array, Floats
 from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.canvas import CANVAS_LANDMARKS, affine_between, binned, shift
+from shadegate.liveness.glints import describe_spots
 from shadegate.liveness.lbp import lbp_codes, lbp_descriptor
 from shadegate.liveness.pair import CROP_PX, CROP_TO_CANVAS, normalised_ib
 from shadegate.liveness.portrait import PADDED, TIGHT, Portrait
-from shadegate.liveness.relief import CENTRE_WEIGHT, Shading, smoothed
+from shadegate.liveness.relief import Shading, slope_scales
 
-# Relief needs the ring's segments, a pair one flash, and texture one picture.
-Role = Literal["relief", "pair", "texture"]
+# Relief and the eyes need the ring's segments, a pair one flash, and texture one picture.
+Role = Literal["relief", "eyes", "pair", "texture"]
 
 INPUT_LIMIT = 3.5
 INPUT_STEP = INPUT_LIMIT / 127  # so that every feature fits a signed byte
-# A face under a ring 3 degrees off axis has more; anything shallower is not scaled up to look deep.
-MIN_SLOPE_SCALE = 0.01
+_MAX_LOST_PX = 5  # about a centimetre
 _PATCHES, _PATCH_PX = 25, 64
 _YCBCR, _HSV, _GREY = cv2.COLOR_RGB2YCrCb, cv2.COLOR_RGB2HSV_FULL, cv2.COLOR_RGB2GRAY
 
 
 def relief_input(shading: Shading) -> Floats:
     """Return (rows, columns, 3): both slopes, freed of the ring's size, and what is unreliable."""
-    sizes = np.abs(smoothed(shading.slopes))
-    # Capped, so that glints and shadows do not flatten everything else.
-    scales = np.array(
-        [np.minimum(one, 3 * quantile(one[::5], 0.5)) @ CENTRE_WEIGHT for one in sizes]
-    )
-    scales = np.maximum(scales, max(MIN_SLOPE_SCALE, 0.4 * scales.max()))
     # The arcsinh leaves eight bits enough for a cheek's gentle slope and a nostril's steep one.
-    slopes = np.arcsinh(1.3 * shading.slopes / scales[:, None, None])
+    slopes = np.arcsinh(1.3 * shading.slopes / slope_scales(shading)[:, None, None])
     channels = [*np.clip(slopes, -INPUT_LIMIT, INPUT_LIMIT), 2 * (1 - shading.reliability)]
-    return np.stack(channels, axis=-1).astype(np.float32)
+    return _without_lost_rim(np.stack(channels, axis=-1).astype(np.float32), shading.measured)
+
+
+def _without_lost_rim(features: Floats, measured: Floats) -> Floats:
+    """Stretch the face over edges that left the frame, which would read as strips of paper."""
+    is_lost = measured < 0.9
+    lost_rows, lost_columns = (is_lost.mean(axis=axis) > 0.4 for axis in (1, 0))
+    top, bottom, left, right = (
+        int(lost[: _MAX_LOST_PX + 1].argmin())
+        for lost in (lost_rows, lost_rows[::-1], lost_columns, lost_columns[::-1])
+    )
+    rows, columns = measured.shape
+    kept = features[top : rows - bottom, left : columns - right]
+    return cv2.resize(kept, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def eyes_input(windows: Floats) -> Floats:
+    return np.clip(describe_spots(windows), -INPUT_LIMIT, INPUT_LIMIT)
 
 
 def _ib_vector(features: BurstFeatures) -> Floats:
@@ -109,6 +120,7 @@ class Feature:
 
 FEATURES = {
     "relief": Feature("relief", lambda features: relief_input(features.evidence.shading)[None]),
+    "eyes": Feature("eyes", lambda features: eyes_input(features.eye_windows)[None]),
     "ib-dnn": Feature("pair", lambda features: normalised_ib(features.pair)[None, :, :, None]),
     "ib-fc": Feature("pair", _vector(_ib_vector)),
     "ib-svm": Feature("pair", _vector(_ib_vector)),

@@ -1,4 +1,4 @@
-"""The models that judge at one door: shape decides, and texture may veto."""
+"""The models that judge at one door: shape decides, and the eyes and texture may veto."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -17,9 +17,13 @@ class LivenessModels:
     """The shipped models stand in for those that `folder` lacks. Each loads when first needed."""
 
     def __init__(
-        self, folder: Path | None = None, precision: Precision = "int8", at_door: bool = False
+        self,
+        folder: Path | None = None,
+        precision: Precision = "int8",
+        at_door: bool = False,
+        eye_check: bool = True,
     ) -> None:
-        self._at_door = at_door
+        self._at_door, self._eye_check = at_door, eye_check
         self._folder, self._precision = folder or SHIPPED_FOLDER, precision
         self.own = read_manifests(self._folder)
         texture = self.own.get("texture")
@@ -29,6 +33,10 @@ class LivenessModels:
     @cached_property
     def relief(self) -> Network:
         return self._load("relief")
+
+    @cached_property
+    def eyes(self) -> Network:
+        return self._load("eyes")
 
     @cached_property
     def pair(self) -> Network:
@@ -53,8 +61,22 @@ class LivenessModels:
         return judge(BurstFeatures(photo_as_burst(picture), landmarks), self.texture)
 
     def weigh(self, features: BurstFeatures, shape: Role = "relief") -> Liveness:
-        is_plain = shape == "pair"
-        liveness = judge(features, self.pair if is_plain else self.relief)
+        if shape == "pair":
+            return self._with_texture(judge(features, self.pair), features, is_plain=True)
+        liveness = self._with_texture(judge(features, self.relief), features, is_plain=False)
+        return self._with_eyes(liveness, features) if liveness.verdict == "live" else liveness
+
+    def _with_eyes(self, liveness: Liveness, features: BurstFeatures) -> Liveness:
+        """Paint and closed lids look alike here, so a failure raises no alarm."""
+        if self.eyes.passes(features):
+            return replace(liveness, eyes_seen=True)
+        if self._eye_check:
+            liveness = replace(unsure("no_eye_reflection"), evidence=liveness.evidence)
+        return replace(liveness, eyes_seen=False)
+
+    def _with_texture(
+        self, liveness: Liveness, features: BurstFeatures, is_plain: bool
+    ) -> Liveness:
         if liveness.verdict != "live" or self.veto_score is None:
             return liveness
         if not can_read_texture(features):

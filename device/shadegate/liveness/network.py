@@ -32,5 +32,8 @@ class Network:
         """Return 0 to 1, or NaN, which passes no threshold, if the face cannot be measured."""
         return self.score_views(FEATURES[self.manifest.model].views(features))
 
+    def passes(self, features: BurstFeatures) -> bool:
+        return self.score(features) >= self.manifest.min_live_score
+
     def score_views(self, views: Floats) -> float:
         return score_views(self._model, views) if np.isfinite(views).all() else math.nan

@@ -22,7 +22,9 @@ from shadegate.liveness.features import Role
 from shadegate.liveness.pair import FlashPair
 from shadegate.liveness.relief import CENTRE_WEIGHT, spans_ring
 
-Advice = Literal["come_closer", "step_back", "hold_still", "face_camera", "shade_face", "try_again"]
+Advice = Literal[
+    "come_closer", "step_back", "hold_still", "face_camera", "shade_face", "open_eyes", "try_again"
+]
 Obstacle = Literal[
     "no_face",
     "frames_lost",
@@ -36,6 +38,7 @@ Obstacle = Literal[
     "overexposed",
     "moved",
     "blurred",
+    "no_eye_reflection",
     "not_measurable",
 ]
 ADVICE: dict[Obstacle, Advice] = {
@@ -51,6 +54,7 @@ ADVICE: dict[Obstacle, Advice] = {
     "overexposed": "step_back",
     "moved": "hold_still",
     "blurred": "hold_still",
+    "no_eye_reflection": "open_eyes",
     "not_measurable": "try_again",
 }
 
@@ -134,9 +138,7 @@ def _first_unmet(features: BurstFeatures, role: Role, limits: Limits) -> Obstacl
     if role == "texture":
         return None
     needs = (
-        _of_relief(features.evidence, limits)
-        if role == "relief"
-        else _of_pair(features.pair, limits)
+        _of_pair(features.pair, limits) if role == "pair" else _of_relief(features.evidence, limits)
     )
     return next((obstacle for obstacle, met in needs.items() if not met), None)
 

@@ -13,6 +13,8 @@ from shadegate.segments import SEGMENT_DIRECTIONS, Pattern
 
 RELIEF_WIDTH_PX, RELIEF_HEIGHT_PX = CANVAS_WIDTH_PX // 2, CANVAS_HEIGHT_PX // 2
 DARK_SHARE = 0.12  # of the face's typical brightness; slopes fade out below it
+# A face under a ring 3 degrees off axis has more; anything shallower is not scaled up to look deep.
+MIN_SLOPE_SCALE = 0.01
 
 # Hair and background reach into the canvas's corners, so averages lean on its middle.
 _y, _x = np.ogrid[-1 : 1 : RELIEF_HEIGHT_PX * 1j, -1 : 1 : RELIEF_WIDTH_PX * 1j]
@@ -27,6 +29,7 @@ class Shading:
     ib: Floats  # the first paper's map, for one segment
     slopes: Floats  # (2, rows, columns): rightward and downward, times the ring's angle
     reliability: Floats  # 0 where a pixel is clipped, black or out of frame; 1 on skin
+    measured: Floats  # 0 where it is clipped or out of frame
     residuals: Floats  # for each lit frame, the shading that its pattern does not explain
     brightness: Floats  # for each lit frame, a segment's light over that of the average segment
     ring_share: float  # the light that one segment adds, over the room's
@@ -60,6 +63,16 @@ def _direction(lit: Pattern) -> list[float]:
 def smoothed(maps: Floats) -> Floats:
     """Return each map with a third of its noise, as one row."""
     return np.array([cv2.blur(one, (3, 3)).ravel() for one in maps])
+
+
+def slope_scales(shading: Shading) -> Floats:
+    """Return the usual size of each slope, which on a face says how wide the ring is."""
+    sizes = np.abs(smoothed(shading.slopes))
+    # Capped, so that glints and shadows do not flatten everything else.
+    scales = np.array(
+        [np.minimum(one, 3 * quantile(one[::5], 0.5)) @ CENTRE_WEIGHT for one in sizes]
+    )
+    return np.maximum(scales, max(MIN_SLOPE_SCALE, 0.4 * scales.max()))
 
 
 def room_weights(burst: Burst, is_lit: Array) -> Floats:
@@ -100,6 +113,7 @@ def shading_of(burst: Burst, is_lit: Array, canvases: Floats, measured: Floats) 
         ib=ibs.sum(axis=0).reshape(shape) / len(ibs),
         slopes=slopes,
         reliability=(level * per_level).reshape(shape),
+        measured=measured.reshape(shape),
         residuals=((shares - model @ fit) * per_level).reshape(-1, *shape),
         brightness=added / max(per_segment, 1e-9),
         ring_share=per_segment / float(skin @ _floored(ambient) + 1e-9),

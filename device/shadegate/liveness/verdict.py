@@ -39,6 +39,7 @@ class Liveness:
     advice: Advice | None = None
     evidence: Evidence | None = None  # if relief judged
     pair: FlashPair | None = None  # if one flash did
+    eyes_seen: bool | None = None  # whether a cornea mirrored the ring, once relief has passed
 
     @property
     def shading(self) -> Shading | None:

@@ -22,11 +22,12 @@ from shadegate_host.lab.evaluation.recorded import passed_over, recorded_cases
 from shadegate_host.lab.evaluation.report import tables, write_report
 from shadegate_host.lab.evaluation.simulated import photographed_cases, simulated_cases
 from shadegate_host.lab.evaluation.summary import Figures, summarise
-from shadegate_host.lab.evaluation.trials import Case, Results, run_cases
+from shadegate_host.lab.evaluation.trials import Case, Results, run_cases, with_detection
 from shadegate_host.lab.evaluation.yale import yale_cases
 from shadegate_host.synth.makehuman import makehuman_heads
 from shadegate_host.synth.recapture import photograph
 from shadegate_host.synth.sitters import rendered_sitter
+from shadegate_host.weights.obtain import obtain_models
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +104,9 @@ def _role_and_recordings(
     arguments: argparse.Namespace, manifests: dict[Role, Manifest]
 ) -> tuple[Role, list[Recording]]:
     """Return the first of the folder's models that finds something to read in the data."""
-    roles = [role for role in manifests if role == "pair" or not arguments.one_flash]
+    # The eye check is judged where it works: beside relief.
+    judges: list[Role] = ["relief" if role == "eyes" else role for role in manifests]
+    roles = [role for role in dict.fromkeys(judges) if role == "pair" or not arguments.one_flash]
     if not roles:
         raise ShadegateError(f"--one-flash needs a model such as ib-dnn in {arguments.model}")
     if not arguments.data:
@@ -153,4 +156,6 @@ def _cases(arguments: argparse.Namespace, role: Role, recordings: list[Recording
     _ = scanned_heads(arguments.ict_facekit) if arguments.ict_facekit else makehuman_heads()
     if role == "texture":
         return [*cases, *photographed_cases(arguments.bursts)]
-    return [*cases, *simulated_cases(arguments.ict_facekit, arguments.bursts, role == "pair")]
+    cases += simulated_cases(arguments.ict_facekit, arguments.bursts, role == "pair")
+    obtain_models()
+    return list(map(with_detection, cases))

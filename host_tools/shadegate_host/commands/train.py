@@ -53,6 +53,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise ShadegateError(f"--classifier is for {', '.join(WITH_CLASSIFIER)}")
     if recipe.portraits and (recipe.data or recipe.role != "texture"):
         raise ShadegateError("--portraits is for a texture model without --data")
+    if recipe.data and recipe.role == "eyes":
+        raise ShadegateError("eyes learns from the simulator alone, so leave --data out")
     from shadegate_host.lab.training.train import train
 
     # So that the samples of a site's faces are deleted, however training is stopped.

@@ -58,7 +58,7 @@ def play(broker: Address | None, pictures: Path, stay: bool) -> bool:
     """Return whether every visitor got what they should."""
     _make_folder(pictures)
     model_folder = obtain_models()
-    story.print("Setting up a virtual Raspberry Pi, its door and six visitors", style="bold")
+    story.print("Setting up a virtual Raspberry Pi, its door and seven visitors", style="bold")
     casting, portraits = Casting(model_folder), public_portraits()
     assessor = Assessor(model_folder)
     with tempfile.TemporaryDirectory(prefix="shadegate-") as folder, _broker(broker) as address:

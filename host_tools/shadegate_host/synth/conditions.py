@@ -63,6 +63,7 @@ def door_conditions(rng: Generator) -> Conditions:
 def training_conditions(rng: Generator) -> Conditions:
     """Draw from a wider range, which takes in other cameras and recorders too."""
     srgb, moves = chance(rng, 0.25), chance(rng, 0.7)
+    haste = 2.5 if chance(rng, 0.15) else 1
     electrons = log_uniform(rng, 4000, 100000)
     strobings: tuple[Strobing, ...] = ("halves", "halves", "halves", "singles", "mixed")
     return Conditions(
@@ -71,8 +72,8 @@ def training_conditions(rng: Generator) -> Conditions:
         strobing=strobings[rng.integers(len(strobings))],
         room_drift=rng.normal(0, 0.02) * chance(rng, 0.5),
         flicker=rng.uniform(0, 0.006) * chance(rng, 0.4),
-        drift_mm=rng.uniform(0, 7) * moves,
-        turn_deg=rng.uniform(0, 0.9) * moves,
+        drift_mm=rng.uniform(0, 6) * moves * haste,
+        turn_deg=rng.uniform(0, 0.9) * moves * haste,
         shake_mm=log_uniform(rng, 0.03, 1) * moves,
         twitch_mm=max(rng.uniform(-0.3, 0.3), 0),
         blur_mm=rng.uniform(0.1, 1.0),

@@ -34,7 +34,8 @@ def wear_glasses(surface: Surface, view: View, rng: Generator) -> Surface:
     )
 
     glass = inside(-past_lens_mm, 1)
-    tinted = replace(surface, albedo=surface.albedo * mix(1, rng.uniform(0.6, 0.97), glass))
+    passed = mix(1, rng.uniform(0.6, 0.97), glass)
+    tinted = replace(surface, albedo=surface.albedo * passed, gloss=surface.gloss * passed)
     framed = tinted.covered(frame, inside(half_rim_mm - off_frame_mm, 1 / view.px_per_mm))
 
     radius_mm = log_uniform(rng, 70, 450)

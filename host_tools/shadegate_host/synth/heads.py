@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -31,6 +32,16 @@ class Head:
         """The left eye, the right eye, the mouth and the tip of the nose."""
         return np.array([self.vertices_mm[group].mean(axis=0) for group in self.model.anchors])
 
+    @property
+    def eyeballs_mm(self) -> Floats:
+        """The middle of the left eyeball and of the right one."""
+        balls = [self.vertices_mm[group] for group in self.model.eyeballs]
+        return np.array([(ball.min(axis=0) + ball.max(axis=0)) / 2 for ball in balls])
+
+    @property
+    def blink_travel_mm(self) -> float:
+        return float(self.blink_mm[:, 1].max())
+
     def blinking(self, closure: float) -> "Head":
         return replace(self, vertices_mm=self.vertices_mm + np.float32(closure) * self.blink_mm)
 
@@ -52,6 +63,12 @@ class HeadModel:
     triangles: Array  # clockwise on the image when they face the camera
     parts: Array  # of each triangle
     anchors: tuple[Array, ...]  # the vertices that `Head.anchors_mm` averages
+
+    @cached_property
+    def eyeballs(self) -> tuple[Array, Array]:
+        vertices = np.unique(self.triangles[self.parts == Part.EYE])
+        is_left = self.mean_mm[vertices, 0] < 0
+        return vertices[is_left], vertices[~is_left]
 
     def head(self, shape: Floats, expression: dict[str, float]) -> Head:
         vertices_mm = self.mean_mm + np.tensordot(shape.astype(np.float32), self.shapes_mm, 1)

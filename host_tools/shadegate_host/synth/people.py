@@ -1,6 +1,6 @@
 """Random people as the door's camera sees them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from shadegate_host.synth.camera import Pinhole
 from shadegate_host.synth.fields import chance, log_uniform
 from shadegate_host.synth.glasses import wear_glasses
 from shadegate_host.synth.hair import grow_hair
-from shadegate_host.synth.heads import EYE_DISTANCE_MM, Head, HeadModel
+from shadegate_host.synth.heads import EYE_DISTANCE_MM, Head, HeadModel, Part
 from shadegate_host.synth.lights import illuminate, random_rig
 from shadegate_host.synth.skin import SKIN_TONES, paint_skin
 from shadegate_host.synth.subject import BareHead, see_head
@@ -20,6 +20,7 @@ from shadegate_host.synth.surface import Surface
 WORKING_DISTANCE_MM = (350.0, 900.0)
 _FRAME_MM = (136, 156)
 _TURN_SPREAD_DEG = (7, 8, 4)  # nodding, turning, tilting
+_LEAST_LID_MM = 1.5  # from the pupil's middle; any nearer, and its owner could hardly see
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class Person:
     def blinking(self, closure: float) -> Surface:
         return self._dressed(see_head(self.head.blinking(closure), self.camera, self.distance_mm))
 
+    def asleep(self) -> Surface:
+        bare = see_head(self.head.blinking(0.8), self.camera, self.distance_mm)
+        parts = np.where(bare.parts == Part.EYE, Part.SKIN, bare.parts)
+        return self._dressed(replace(bare, parts=parts))
+
     def _dressed(self, bare: BareHead) -> Surface:
         rng = np.random.default_rng(self.looks_seed)
         surface = grow_hair(paint_skin(bare, self.tone, rng), bare, rng)
@@ -68,12 +74,28 @@ def random_person(
     distance_mm = log_uniform(rng, *distance_range_mm)
     px_per_mm = log_uniform(rng, 50, 105) / EYE_DISTANCE_MM
     width_px, height_px = (round(side_mm * px_per_mm) for side_mm in _FRAME_MM)
-    turn_deg = np.clip(rng.normal(0, 1, 3), -2.3, 2.3) * _TURN_SPREAD_DEG
-    return Person(
-        model.random_head(rng).placed(turn_deg, distance_mm),
+
+    def draw_head() -> Head:
+        turn_deg = np.clip(rng.normal(0, 1, 3), -2.3, 2.3) * _TURN_SPREAD_DEG
+        return model.random_head(rng).placed(turn_deg, distance_mm)
+
+    person = Person(
+        draw_head(),
         Pinhole(width_px, height_px, px_per_mm * distance_mm),
         distance_mm,
         tone or str(rng.choice(list(SKIN_TONES))),
         chance(rng, 0.3) if has_glasses is None else has_glasses,
         looks_seed=int(rng.integers(2**63)),
     )
+    while min((person := _with_lids_raised(person)).bare.lids_mm) < _LEAST_LID_MM:
+        person = replace(person, head=draw_head())
+    return person
+
+
+def _with_lids_raised(person: Person) -> Person:
+    """Lids follow the gaze, so they clear the pupils of someone who looks at the door."""
+    lacking_mm = _LEAST_LID_MM - person.bare.lids_mm[0]
+    if lacking_mm <= 0:
+        return person
+    opening = (lacking_mm + 1.5) / person.head.blink_travel_mm
+    return replace(person, head=person.head.blinking(-opening))

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from shadegate.arrays import Floats
+from shadegate_host.synth import eyes
 from shadegate_host.synth.fields import blur, chance, inside, log_uniform, mix, unit
-from shadegate_host.synth.heads import EYE_DISTANCE_MM, EYES_TO_MOUTH_MM, Part
+from shadegate_host.synth.heads import EYES_TO_MOUTH_MM, Part
 from shadegate_host.synth.subject import BACKDROP, BareHead
 from shadegate_host.synth.surface import Surface
 
@@ -18,6 +19,7 @@ SKIN_TONES = {
     "brown": (0.12, 0.24),
     "dark": (0.05, 0.12),
 }
+_GAZE_SPREAD_DEG = (6, 4)  # across and down, from the lens
 
 
 def paint_skin(head: BareHead, tone: str, rng: Generator) -> Surface:
@@ -71,11 +73,14 @@ def _groove(offset_mm: Floats, width_mm: float) -> Floats:
 
 def _with_eyes_and_teeth(surface: Surface, head: BareHead, rng: Generator) -> Surface:
     view = head.view
-    centre_mm = (EYE_DISTANCE_MM / 2, rng.normal(0, 0.7))
-    iris = view.oval(centre_mm, (5.8, 5.8), paired=True)
-    pupil = view.oval(centre_mm, (2.2, 2.2), paired=True)
+    gaze_px_per_mm = np.radians(rng.normal(0, _GAZE_SPREAD_DEG)) * view.px_per_mm
+    pupils_px = head.eyeballs_px + eyes.IRIS_LEVER_MM * gaze_px_per_mm
+    iris = eyes.discs(view, pupils_px, eyes.IRIS_RADIUS_MM)
+    pupil = eyes.discs(view, pupils_px, rng.uniform(1.3, 3.2))
     eye_albedo = mix(mix(rng.uniform(0.25, 0.6), log_uniform(rng, 0.02, 0.25), iris), 0.01, pupil)
-    eye = Surface(head.depth_mm, head.normal, eye_albedo, 0.025, log_uniform(rng, 80, 900))
+    eye = Surface(head.depth_mm, head.normal, eye_albedo, 0.02, log_uniform(rng, 20, 200))
+    corneas_px = head.eyeballs_px + eyes.CORNEA_LEVER_MM * gaze_px_per_mm
+    eye = eyes.with_domes(eye, view, corneas_px, iris, rng.normal(eyes.CORNEA_RADIUS_MM, 0.27))
     open_eyes = (head.parts == Part.EYE).astype(np.float32)
     surface = surface.covered(eye, open_eyes)
 

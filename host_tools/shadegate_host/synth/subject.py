@@ -11,7 +11,7 @@ from shadegate.capture.burst import Landmarks
 from shadegate.liveness.canvas import affine_between
 from shadegate_host.synth.camera import Pinhole
 from shadegate_host.synth.fields import inside, smooth_noise, unit
-from shadegate_host.synth.heads import EYE_DISTANCE_MM, EYES_TO_MOUTH_MM, Head
+from shadegate_host.synth.heads import EYE_DISTANCE_MM, EYES_TO_MOUTH_MM, Head, Part
 from shadegate_host.synth.raster import rasterise, vertex_normals
 
 FACE_LANDMARKS_MM = Landmarks(
@@ -69,6 +69,16 @@ class BareHead:
     normal: Floats
     parts: Array
     nose_tip_mm: tuple[float, float]  # in the view's coordinates
+    eyeballs_px: Floats
+
+    @property
+    def lids_mm(self) -> tuple[float, float]:
+        """How far the upper lid lies above the middle of the left eye, and the lower one below."""
+        x, y = self.eyeballs_px[0].tolist()
+        rows = np.flatnonzero(self.parts[:, round(x)] == Part.EYE)
+        if not len(rows):
+            return -3.0, 3.0  # closed lids meet below the middle
+        return (y - rows[0]) / self.view.px_per_mm, (rows[-1] - y) / self.view.px_per_mm
 
 
 def see_head(head: Head, camera: Pinhole, distance_mm: float) -> BareHead:
@@ -83,4 +93,5 @@ def see_head(head: Head, camera: Pinhole, distance_mm: float) -> BareHead:
         affine_between(view.landmarks, FACE_LANDMARKS_MM) @ (*nose_tip, 1)
     ).tolist()
     parts = np.where(empty, BACKDROP, head.model.parts.take(owners))
-    return BareHead(view, maps[0], unit(maps[1:]), parts, (nose_x, nose_y))
+    eyeballs_px = camera.project(head.eyeballs_mm)
+    return BareHead(view, maps[0], unit(maps[1:]), parts, (nose_x, nose_y), eyeballs_px)

@@ -13,7 +13,8 @@ from shadegate.capture.burst import Landmarks
 from shadegate.capture.encoding import to_light
 from shadegate.vision.alignment import fit_similarity
 from shadegate.vision.faces import Face
-from shadegate_host.synth import sheets
+from shadegate_host.synth import eyes, sheets
+from shadegate_host.synth.busts import WITHOUT_CORNEAS
 from shadegate_host.synth.camera import Pinhole
 from shadegate_host.synth.fields import blur, dot, inside, mix, unit
 from shadegate_host.synth.heads import EYE_DISTANCE_MM, Head
@@ -28,7 +29,8 @@ PlainSheet = Literal["flat_print", "curved_print", "glossy_print", "screen"]
 # The simulator's own attacks, less those that change during a burst: a staged subject cannot.
 WorkedSheet = Literal["crumpled_print", "folded_nose", "embossed_print", "patterned_light"]
 OnHead = Literal["wrap", "taut_wrap", "cut_out", "half_mask", "patch"]
-Shown = Literal["live", PlainSheet, WorkedSheet, OnHead]
+Bust = Literal["bust", "varnished_bust", "catch_lights"]
+Shown = Literal["live", PlainSheet, WorkedSheet, OnHead, Bust]
 
 RING_RADIUS_MM = 80.0
 REFERENCE_MM = 500.0
@@ -79,7 +81,7 @@ def stage(
 
 
 def _outline(presentation: Shown, view: View) -> Floats:
-    if presentation in ("live", *get_args(OnHead)):
+    if presentation in ("live", *get_args(OnHead), *get_args(Bust)):
         shoulders = view.oval((0, 190), (130, 125), 4)
         return np.maximum(view.oval((0, 15), (96, 140), 4), shoulders)
     half_width_mm, half_height_mm = _SHEET_HALF_SIZE_MM
@@ -119,7 +121,27 @@ def _draped(
     albedo = 0.8 * picture / facing**0.9
     # Skin has a sheen, which must not veil the dark eyes and hair in the picture.
     skin = Surface(depth_mm, normal, albedo, 0.03 * albedo.mean(axis=0), shininess=20.0)
-    return head, replace(bare, view=view, depth_mm=depth_mm), skin
+    bare = replace(bare, view=view, depth_mm=depth_mm, eyeballs_px=_pupils_px(picture, view))
+    return head, bare, _with_corneas(skin, bare)
+
+
+def _pupils_px(picture: Floats, view: View) -> Floats:
+    """Return the darkest place near the middle of each eye."""
+    shade = blur(picture.mean(axis=0), 2.5 * view.px_per_mm)
+    places = []
+    for side in (-1, 1):
+        near = view.oval((side * EYE_DISTANCE_MM / 2, -1), (4, 2)) > 0.5
+        places.append(view.camera.pixels[:, near][:, shade[near].argmin()])
+    return np.array(places)
+
+
+def _with_corneas(skin: Surface, bare: BareHead) -> Surface:
+    """The eyes mirror the door's lamps, in place of the photographer's."""
+    view, irises = bare.view, eyes.discs(bare.view, bare.eyeballs_px, 4)
+    square = np.ones((2 * round(1.5 * view.px_per_mm) + 1,) * 2, np.uint8)
+    unlit = np.array([cv2.morphologyEx(colour, cv2.MORPH_OPEN, square) for colour in skin.albedo])
+    skin = replace(skin, albedo=mix(skin.albedo, unlit, irises))
+    return eyes.with_domes(skin, view, bare.eyeballs_px, irises)
 
 
 def _attack(
@@ -131,7 +153,9 @@ def _attack(
         person = Person(head, bare.view.camera, bare.view.distance_mm, "", False, seed)
         # Filling these in keeps the person from painting a face of their own.
         vars(person).update(bare=bare, surface=replace(skin, albedo=albedo), portrait=portrait)
-        surfaces.append(ATTACKS[kind](person, np.random.default_rng(seed)).surface)
+        surfaces.append(
+            (ATTACKS | WITHOUT_CORNEAS)[kind](person, np.random.default_rng(seed)).surface
+        )
     return replace(surfaces[1], albedo=np.array([surface.albedo for surface in surfaces]))
 
 

@@ -6,6 +6,9 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from shadegate.arrays import Array, quantile
 from shadegate.camera.assessment import landmarks_in
 from shadegate.capture.burst import Burst, Landmarks, photo_as_burst
@@ -41,6 +44,18 @@ def bursts_in(recording: Recording, role: Role) -> list[Burst]:
         log.warning("passed over: %s", cause)
         return []
     return [b if len(b.frames) == 1 else replace(b, landmarks=landmarks_in(b)) for b in bursts]
+
+
+def as_detected(burst: Burst) -> Burst:
+    """Replace a close crop's landmarks with those that a door would find, or with none."""
+    frame = burst.face_frame
+    margin_px = len(frame.pixels) // 4  # about what a door's own crop leaves round a face
+    wall = quantile(frame.pixels, 0.5) / 3
+    framed = cv2.copyMakeBorder(
+        frame.pixels, margin_px, margin_px, margin_px, margin_px, cv2.BORDER_CONSTANT, value=[wall]
+    )
+    found = landmarks_in(Burst((replace(frame, pixels=framed),), burst.encoding))
+    return replace(burst, landmarks=found and Landmarks.of(np.array(found) - margin_px))
 
 
 def read_photo(path: Path) -> Array:

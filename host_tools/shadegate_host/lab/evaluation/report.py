@@ -16,6 +16,8 @@ from shadegate_host.lab.evaluation.trials import Results, Role
 _TITLES: dict[Role, str] = {
     "live": "People refused (BPCER)",
     "attack": "Attacks accepted (APCER)",
+    "hard_live": "People refused in hard conditions",
+    "mirror_attack": "Replicas with mirrors or real eyes accepted",
     "sunlit_live": "People called spoof in sunlight",
     "sunlit_attack": "Attacks accepted in sunlight",
     "wrap_series": "Wraps accepted, by the detail that they miss",

@@ -12,6 +12,7 @@ from shadegate.capture.burst import Burst
 from shadegate_host.lab.dataset.folder import LIVE
 from shadegate_host.lab.evaluation.ict_facekit import scanned_heads
 from shadegate_host.lab.evaluation.trials import Case, Role
+from shadegate_host.synth.busts import WITH_MIRRORS, WITHOUT_CORNEAS
 from shadegate_host.synth.conditions import DARK, SUNLIGHT, door_conditions, with_one_flash
 from shadegate_host.synth.makehuman import makehuman_heads
 from shadegate_host.synth.people import random_person
@@ -76,6 +77,11 @@ def simulated_cases(heads: Path | None, bursts: int, one_flash: bool = False) ->
         # A right guess is rarer than one in a thousand, so replays need more bursts to tell.
         count = 3 * bursts if name.startswith("replay") else bursts
         yield Case(name, source, "attack", scene((attack,)), count)
+    if not one_flash:
+        for name, attack in WITHOUT_CORNEAS.items():
+            yield Case(name, source, "attack", scene((attack,)), bursts)
+        for name, attack in WITH_MIRRORS.items():
+            yield Case(name, source, "mirror_attack", scene((attack,)), few)
     sunlit = {"ring_share": SUNLIGHT}
     yield Case("people", source, "sunlit_live", scene((live,), sunlit), few)
     yield Case(

@@ -29,7 +29,7 @@ def attempts_in_an_hour() -> int:
 def _is_error(role: Role, trial: Trial) -> bool:
     if role == "sunlit_live":
         return trial.verdict == "spoof"
-    return (trial.verdict == "live") != (role == "live")
+    return (trial.verdict == "live") != (role in ("live", "hard_live"))
 
 
 def case_figures(case: Case, trials: list[Trial]) -> Figures:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
@@ -15,10 +15,13 @@ from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.features import Role as ModelRole
 from shadegate.liveness.models import LivenessModels
 from shadegate.liveness.verdict import Liveness, Verdict, judge, unsure
+from shadegate_host.lab.dataset.media import as_detected
 from shadegate_host.parallel import run_parallel
 
 # `live` and `attack` cases make the headline figures; the others probe the method's limits.
-Role = Literal["live", "attack", "sunlit_live", "sunlit_attack", "wrap_series"]
+Role = Literal[
+    "live", "attack", "hard_live", "mirror_attack", "sunlit_live", "sunlit_attack", "wrap_series"
+]
 Maker = Callable[[Any, Generator], Burst | list[Burst]]  # a video gives several
 _JOB_BURSTS = 50
 
@@ -32,6 +35,17 @@ class Case:
     bursts: int
     facts: dict[str, str | float] = field(default_factory=dict)
     keys: Sequence[Any] = ()
+
+
+def with_detection(case: Case) -> Case:
+    """Have the door's detector find the landmarks of a case that makes one burst at a time."""
+    return replace(case, make=partial(_detected, case.make))
+
+
+def _detected(make: Maker, key: Any, rng: Generator) -> Burst:
+    burst = make(key, rng)
+    assert isinstance(burst, Burst)
+    return as_detected(burst)
 
 
 @dataclass(frozen=True)

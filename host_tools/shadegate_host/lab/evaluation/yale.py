@@ -18,16 +18,19 @@ from shadegate.capture.burst import Burst, Landmarks
 from shadegate.capture.challenge import Challenge
 from shadegate.capture.encoding import to_light
 from shadegate.errors import ShadegateError
+from shadegate.segments import SEGMENT_DIRECTIONS
 from shadegate_host.lab.evaluation.trials import Case, Role
 from shadegate_host.synth import outlines
 from shadegate_host.synth.camera import Pinhole
 from shadegate_host.synth.conditions import DARK, SUNLIGHT, Conditions, draw_challenge
-from shadegate_host.synth.fields import mix
+from shadegate_host.synth.fields import blur, log_uniform, mix, unit
 from shadegate_host.synth.film import light_levels, middle, record, strobe
-from shadegate_host.synth.lights import illuminate, random_rig, ring_lamps
+from shadegate_host.synth.heads import EYE_DISTANCE_MM
+from shadegate_host.synth.lights import Rig, illuminate, random_rig, ring_lamps
 from shadegate_host.synth.presentations import PRINTS, make_print
 from shadegate_host.synth.simulate import replayed_patterns
 from shadegate_host.synth.subject import View
+from shadegate_host.synth.surface import Surface
 
 SOURCE = "real photographs, Yale B"
 ATTACK_SOURCE = "simulated on real photographs, Yale B"
@@ -40,6 +43,7 @@ _ROOM_STROBES, _MAX_ROOM_DEG = 4, 70
 _FILE_NAME = re.compile(r"(yaleB\d+)_P00A([+-]\d+)E([+-]\d+)\.(?:pgm|png|jpe?g)", re.IGNORECASE)
 _DISTANCE_MM = 600
 _VIEW = View(Pinhole(168, 192, 924), _DISTANCE_MM, Landmarks((35, 46), (132, 46), (83, 151)))
+_WIDER_THAN_A_GLINT = np.ones((5, 5), np.uint8)
 
 _INDOORS = Conditions()
 _MOVING = Conditions(drift_mm=4, turn_deg=0.5)
@@ -51,6 +55,10 @@ _CONDITIONS = {
     "one segment a frame": Conditions(strobing="singles"),
     "one or two segments a frame": Conditions(strobing="mixed"),
     "drifting 4 mm and 0.5 degrees": _MOVING,
+}
+_HARD_CONDITIONS = {
+    "drifting 8 mm and 1.5 degrees": Conditions(drift_mm=8, turn_deg=1.5),
+    "drifting 13 mm and 3 degrees": Conditions(drift_mm=13, turn_deg=3),
 }
 _WORN = {"cut_out": outlines.cut_out, "half_mask": outlines.half_mask, "patch": outlines.patches}
 
@@ -64,6 +72,7 @@ class _Scene:
     conditions: tuple[Conditions, ...]
     forge: Forgery | None = None
     replayed: bool = False
+    mm_per_px: float | None = None  # for a coarser camera than Yale's
 
     def __call__(self, number: int, rng: Generator) -> Burst:
         turn, person = divmod(number, len(self.people))
@@ -71,12 +80,15 @@ class _Scene:
         layers = _layers(self.people[person], rng)
         if self.forge:
             layers = self.forge(layers, rng)
+        view = _VIEW
+        if self.mm_per_px:
+            layers, view = _shrunk(layers, 1 / self.mm_per_px / _VIEW.px_per_mm)
         challenge = draw_challenge(conditions.strobing, rng)
         shown: Challenge = challenge
         if self.replayed:
             shown = replayed_patterns("late" if turn % 3 == 0 else "guessed", challenge, rng)
         light = strobe(layers, light_levels(layers, conditions.ring_share), shown, conditions, rng)
-        return record(light, challenge, _VIEW, conditions, rng)
+        return record(light, challenge, view, conditions, rng)
 
 
 def yale_cases(
@@ -92,11 +104,19 @@ def yale_cases(
 
     for name, conditions in _CONDITIONS.items():
         yield case(name, "live", _Scene(people, (conditions,)))
+    for name, conditions in _HARD_CONDITIONS.items():
+        yield case(name, "hard_live", _Scene(people, (conditions,)))
+    yield case("1 mm a pixel", "hard_live", _Scene(people, (_INDOORS,), mm_per_px=1.0))
     varied = tuple(_CONDITIONS.values())
     for kind in PRINTS:
         yield case(kind, "attack", _Scene(people, varied, partial(_printed, kind)))
     for name, outline in _WORN.items():
         yield case(name, "attack", _Scene(people, varied, partial(_worn, outline)))
+    if not one_flash:
+        yield case("bust", "attack", _Scene(people, varied, _bust))
+        yield case(
+            "varnished_bust", "attack", _Scene(people, varied, partial(_bust, varnished=True))
+        )
     door = (_INDOORS, _MOVING, _CONDITIONS["dark"], _CONDITIONS["bright"])
     yield case("replay", "attack", _Scene(people, door, replayed=True), 3 * bursts)
     sunlit = tuple(replace(conditions, ring_share=SUNLIGHT) for conditions in (_INDOORS, _MOVING))
@@ -151,13 +171,43 @@ def _layers(strobes: Strobes, rng: Generator) -> Floats:
     return np.array([room, *(_photograph(strobes[angles]) for angles in _RING_STROBES)])
 
 
+def _shrunk(layers: Floats, scale: float) -> tuple[Floats, View]:
+    layers = np.array([cv2.resize(one, None, None, scale, scale, cv2.INTER_AREA) for one in layers])
+    camera = Pinhole(layers.shape[2], layers.shape[1], scale * _VIEW.camera.focal_px)
+    landmarks = Landmarks.of((np.array(_VIEW.landmarks) + 0.5) * scale - 0.5)
+    return layers, View(camera, _DISTANCE_MM, landmarks)
+
+
+def _rig(rng: Generator) -> Rig:
+    """Any room, with a ring that lies as Yale's does."""
+    across_mm, down_mm = (_DISTANCE_MM * np.tan(np.radians(_RING_STROBES[0]))).tolist()
+    return replace(random_rig(rng, 11, _DISTANCE_MM), ring=ring_lamps(across_mm, down_mm))
+
+
 def _printed(kind: str, layers: Floats, rng: Generator) -> Floats:
-    """Return the layers of a print of this person, under a ring that lies as Yale's does."""
+    """Return the layers of a print of this person."""
     picture = layers[1:].mean(axis=0)
     sheet = make_print(kind, _VIEW, picture / picture.max(), rng)
-    across_mm, down_mm = (_DISTANCE_MM * np.tan(np.radians(_RING_STROBES[0]))).tolist()
-    rig = replace(random_rig(rng, 11, _DISTANCE_MM), ring=ring_lamps(across_mm, down_mm))
-    return illuminate(sheet, _VIEW.camera, rig, _DISTANCE_MM)
+    return illuminate(sheet, _VIEW.camera, _rig(rng), _DISTANCE_MM)
+
+
+def _bust(layers: Floats, rng: Generator, varnished: bool = False) -> Floats:
+    """Paint the person's picture, catch-lights and all, on their own relief without its glints."""
+    picture = layers[1:].mean(axis=0)
+    matte = np.array([cv2.morphologyEx(one, cv2.MORPH_OPEN, _WIDER_THAN_A_GLINT) for one in layers])
+    eyes = _VIEW.oval((EYE_DISTANCE_MM / 2, 0), (22, 15), 3, paired=True)
+    detail_px = rng.uniform(0.3, 1) * _VIEW.px_per_mm
+    smooth = np.array([blur(one, detail_px) for one in mix(layers, matte, eyes)]) + 0.004
+    shading = smooth / smooth[1:].mean(axis=0)
+    if not varnished:
+        return picture * shading
+    directions = np.array(list(SEGMENT_DIRECTIONS.values())) / np.radians(_RING_STROBES[0])
+    slopes = np.tensordot(directions.T / len(directions), shading[1:], 1).astype(np.float32)
+    normal = unit(np.concatenate([slopes, -np.ones_like(slopes[:1])]))
+    depth_mm = np.full_like(picture, _DISTANCE_MM)
+    varnish = Surface(depth_mm, normal, 0 * picture, 0.04, log_uniform(rng, 25, 1500))
+    # Yale's exposure shows a face about as bright as its albedo.
+    return picture * shading + illuminate(varnish, _VIEW.camera, _rig(rng), _DISTANCE_MM)
 
 
 def _worn(outline: outlines.Outline, layers: Floats, rng: Generator) -> Floats:

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from shadegate.arrays import Array, Floats
 from shadegate.liveness.features import INPUT_LIMIT
+from shadegate.liveness.glints import mirrored
 from shadegate_host.lab.training.recipe import Variety
 from shadegate_host.lab.training.roughening import roughened_ib, roughened_relief
 from shadegate_host.synth.fields import blur, chance, mix, smooth_noise
@@ -45,6 +46,13 @@ def _relief(batch: Batch, rng: Generator, is_late: bool) -> Batch:
     # Shifts under half a cell leave the labels true enough.
     features = np.clip(_shifted(features, 1, rng) * gains, -INPUT_LIMIT, INPUT_LIMIT)
     return replace(batch, features=features)
+
+
+def _eyes(batch: Batch, rng: Generator, _is_late: bool) -> Batch:
+    spots = batch.features
+    chosen = rng.random(len(spots)) < 0.5
+    spots[chosen] = mirrored(spots[chosen])
+    return replace(batch, features=spots + 0.6 * (rng.random(spots.shape, np.float32) - 0.5))
 
 
 def _ib(batch: Batch, rng: Generator, _is_late: bool) -> Batch:
@@ -99,6 +107,7 @@ def _regraded(crops: Floats, rng: Generator) -> Floats:
 VARIETIES: dict[Variety, Callable[[Batch, Generator, bool], Batch]] = {
     "none": lambda batch, *_: batch,
     "relief": _relief,
+    "eyes": _eyes,
     "ib": _ib,
     "mirror": _mirror_only,
     "camera": _camera,

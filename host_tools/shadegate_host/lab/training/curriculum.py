@@ -8,7 +8,8 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from shadegate.liveness.features import Role
-from shadegate_host.synth import outlines, presentations
+from shadegate_host.lab.training import eye_variety
+from shadegate_host.synth import busts, outlines, presentations
 from shadegate_host.synth.conditions import (
     Conditions,
     door_conditions,
@@ -54,6 +55,7 @@ class Curriculum:
     presenters: dict[str, Presenter]
     draw_conditions: Callable[[Generator], Conditions]
     distance_range_mm: tuple[float, float] = WORKING_DISTANCE_MM
+    detected_share: float = 0.0  # of bursts; the rest bring landmarks, as a recording may
 
 
 _STANDARD: dict[str, Presenter] = {
@@ -72,10 +74,41 @@ _RELIEF_TRAINING = Curriculum(
     },
     training_conditions,
     distance_range_mm=(330, 1800),
+    detected_share=0.7,
 )
 _RELIEF_DEVELOPMENT = Curriculum(
     {**dict.fromkeys(_TRAINING_ODDS, 1), "live": 4, "half_mask": 2, "patch": 12},
     _STANDARD,
+    door_conditions,
+    detected_share=1.0,
+)
+
+_EYES_TRAINING = Curriculum(
+    {
+        "live": 45,
+        "dull_eyes": 14,
+        "bust": 2,
+        "catch_lights": 3,
+        "bust_in_spectacles": 5,
+        "varnished_bust": 11,
+        "varnished_all_over": 11,
+        "closed_eyes": 2,
+        "bead_eyes": 5,
+        "ball_eyes": 2,
+    },
+    {
+        **busts.WITHOUT_CORNEAS,
+        "live": eye_variety.true_eyes,
+        "dull_eyes": eye_variety.dull_eyes,
+        "varnished_all_over": eye_variety.varnished_all_over,
+        "bead_eyes": busts.bead_eyes,
+        "ball_eyes": eye_variety.ball_eyes,
+    },
+    eye_variety.eye_conditions,
+)
+_EYES_DEVELOPMENT = Curriculum(
+    {**dict.fromkeys(busts.WITHOUT_CORNEAS, 1), "live": 3},
+    {**busts.WITHOUT_CORNEAS, "live": presentations.live},
     door_conditions,
 )
 
@@ -83,6 +116,7 @@ _RELIEF_DEVELOPMENT = Curriculum(
 _SHEETS = (*FAMILIES["prints"], "screen")
 STANDARD_ATTACKS: dict[Role, tuple[str, ...]] = {
     "relief": tuple(ATTACKS),
+    "eyes": tuple(busts.WITHOUT_CORNEAS),
     "pair": (*_SHEETS, "folded_nose", "wrap", "cut_out"),
 }
 
@@ -102,6 +136,7 @@ class Curricula(NamedTuple):
 
 CURRICULA: dict[Role, Curricula] = {
     "relief": Curricula(_RELIEF_TRAINING, _RELIEF_DEVELOPMENT),
+    "eyes": Curricula(_EYES_TRAINING, _EYES_DEVELOPMENT),
     "pair": Curricula(
         Curriculum(
             {"live": 10, **dict.fromkeys(STANDARD_ATTACKS["pair"], 1), "crumpled_print": 2},

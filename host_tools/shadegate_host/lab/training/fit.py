@@ -19,6 +19,7 @@ _STEPS_PER_CHECKPOINT = 250
 _REFRESH_BATCHES = 100
 _PLAIN_SHARE = 0.4  # of the steps: relief learns the rendered face before the roughened one
 _DOUBT = 0.02  # in each label, which keeps a small network from learning its few people by heart
+_UNREADABLE_SHARE = 0.1
 
 _cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
 
@@ -34,7 +35,8 @@ def fit(network: Any, design: Design, stage: Stage, seed: int, checkpoint_folder
     state = tf.train.Checkpoint(network=network, optimiser=optimiser)
     checkpoints = tf.train.CheckpointManager(state, checkpoint_folder, max_to_keep=1)
     state.restore(checkpoints.latest_checkpoint)
-    loss_of = {"relief": _cell_loss, "svm": _hinge_loss}.get(design.architecture, _face_loss)
+    losses = {"relief": _cell_loss, "eyes": _glint_loss, "svm": _hinge_loss}
+    loss_of = losses.get(design.architecture, _face_loss)
 
     @tf.function  # type: ignore[untyped-decorator]
     def learn(features: Any, artificial: Any, is_live: Any) -> Any:
@@ -80,6 +82,13 @@ def refresh_statistics(network: Any, design: Design, stage: Stage, seed: int) ->
 
 def _face_loss(logits: Any, _artificial: Any, is_live: Any) -> Any:
     return tf.reduce_mean(_cross_entropy(_DOUBT + (1 - 2 * _DOUBT) * is_live, logits))
+
+
+def _glint_loss(logits: Any, _artificial: Any, is_live: Any) -> Any:
+    """Some real eyes show nothing, and must not teach the network to pass without a glint."""
+    missed = -tf.math.log(_UNREADABLE_SHARE + (1 - _UNREADABLE_SHARE) * tf.sigmoid(logits))
+    errors = is_live * missed + (1 - is_live) * tf.nn.softplus(logits)
+    return tf.reduce_mean(errors + 1e-3 * tf.square(tf.maximum(logits, -6)))
 
 
 def _hinge_loss(logits: Any, _artificial: Any, is_live: Any) -> Any:

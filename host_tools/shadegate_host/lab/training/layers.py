@@ -5,6 +5,8 @@ from typing import Any
 import keras
 from keras import layers
 
+from shadegate.liveness.glints import SPOTS_A_WINDOW, TOO_FAINT
+
 _MOMENTUM = 0.9
 
 
@@ -60,6 +62,22 @@ def relief(slopes: Any) -> Any:
     return layers.Conv2D(1, 1, dtype="float32")(convolve(cells + context, 32))
 
 
+def eyes(spots: Any) -> Any:
+    """Rates each spot in the eyes, knowing what else shines there and on the nose."""
+
+    def connect(features: Any, neurons: int) -> Any:
+        return layers.ReLU(6)(_normalised(layers.Dense(neurons, use_bias=False)(features)))
+
+    traits = connect(connect(spots, 96), 48)
+    in_eyes, on_nose = traits[:, :-SPOTS_A_WINDOW], traits[:, -SPOTS_A_WINDOW:]
+    pooled = [layers.GlobalAveragePooling1D()(in_eyes), layers.GlobalMaxPooling1D()(on_nose)]
+    context = connect(layers.Concatenate()(pooled), 16)
+    both = layers.Dense(32)(in_eyes) + layers.Reshape((1, 32))(layers.Dense(32)(context))
+    # No training can make a spot count that is too faint for a cornea's.
+    ceiling = 6 - 12 * keras.ops.relu(spots[:, :-SPOTS_A_WINDOW, -1:] - TOO_FAINT / 2)
+    return layers.GlobalMaxPooling1D()(keras.ops.minimum(_logit(layers.ReLU()(both)), ceiling))
+
+
 def svm(vector: Any) -> Any:
     """A linear support vector machine, once it is fitted with the hinge loss and weight decay."""
     return _logit(vector)
@@ -104,6 +122,8 @@ def light_cnn(crop: Any) -> Any:
 
 
 def build(architecture: str, input_shape: tuple[int, ...]) -> Any:
-    by_name = {f.__name__: f for f in (relief, svm, fc, patch_dnn, face_dnn, ib_dnn, light_cnn)}
+    by_name = {
+        f.__name__: f for f in (relief, eyes, svm, fc, patch_dnn, face_dnn, ib_dnn, light_cnn)
+    }
     inputs = keras.Input(input_shape)
     return keras.Model(inputs, by_name[architecture](inputs))

@@ -15,6 +15,7 @@ from shadegate_host.lab.training.curriculum import CURRICULA, FAMILIES
 from shadegate_host.lab.training.recipe import Recipe
 from shadegate_host.lab.training.samples import Samples, gather_samples, label_code
 from shadegate_host.synth.sitters import portraits_in
+from shadegate_host.weights.obtain import obtain_models
 
 _PEOPLE_BESIDE_RECORDINGS = 400
 _MAX_FINE_TUNING_SAMPLES = {"relief": 64_000, "ib_dnn": 8000}  # a minute or two
@@ -46,9 +47,12 @@ def make_plan(recipe: Recipe, split: Split | None, work: Path, private: Path) ->
     if not split or recipe.role == "relief" or design.pretrained:
         plan.people = people
         samples = simulator.training(people)
-        pools += [samples] if recipe.role == "relief" and not split else _halves(samples, "")
+        pools += (
+            [samples] if recipe.role in ("relief", "eyes") and not split else _halves(samples, "")
+        )
         held_out = recipe.development_people or max(people // 16, min(people, 300))
-        plan.simulated_development = simulator.development(held_out)
+        if not design.threshold:
+            plan.simulated_development = simulator.development(held_out)
     if split:
         training = sources.recorded(split.training, recipe.role)
         samples = gather_samples(
@@ -97,7 +101,10 @@ class _Simulator:
             portraits = [path for path in portraits if (path.stem in held_out) == bool(part)]
             simulation = partial(sources.photographed, portraits)
         else:
-            simulation = partial(sources.at_a_door, CURRICULA[recipe.role][part])
+            curriculum = CURRICULA[recipe.role][part]
+            if curriculum.detected_share:
+                obtain_models()  # once, before the workers need them
+            simulation = partial(sources.at_a_door, curriculum)
         sitters = hashlib.sha256(repr(portraits).encode()).hexdigest()[:6]
         folder = self.folder / f"{name}-{recipe.seed}-{people}-{sitters}"
         samples = gather_samples(

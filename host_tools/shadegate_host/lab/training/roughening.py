@@ -12,11 +12,12 @@ from numpy.random import Generator
 
 from shadegate.arrays import Floats
 from shadegate.liveness.relief import RELIEF_HEIGHT_PX, RELIEF_WIDTH_PX
-from shadegate_host.synth.fields import blur, chance, inside, log_uniform, smooth_noise
+from shadegate_host.synth.fields import blur, chance, inside, log_uniform, mix, smooth_noise
 
 _SHAPE = (RELIEF_HEIGHT_PX, RELIEF_WIDTH_PX)
 _GRID = np.indices(_SHAPE, np.float32)[::-1]
 _STOCK = 2000  # of each kind of map; drawing them afresh would take as long as learning
+_CORNEA_SHIFT = 10  # how far its glint moves, in the units of the eyes' windows
 
 
 def roughened_relief(features: Floats, artificial: Floats, rng: Generator) -> Floats:
@@ -51,6 +52,44 @@ def roughened_ib(ib: Floats, rng: Generator) -> Floats:
     added = marks[rng.integers(_STOCK, size=rng.integers(4)), 0].sum(axis=0) * rng.uniform(0.3, 1.2)
     gain, added = (cv2.resize(one.astype("f4"), ib.shape[::-1]) for one in (gain, added))
     return np.clip(blur(ib, max(rng.uniform(-1.5, 1.5), 0)) * gain + added, -3, 3)
+
+
+def roughened_eyes(windows: Floats, rng: Generator) -> Floats:
+    """Add, to true and false eyes alike, what paint, folds, tears and a camera could add."""
+    swells, marks = _stock()
+    maps = np.moveaxis(windows, 0, -1).copy()
+    light, changes = maps[..., :1], maps[..., 1:]
+
+    def drawn(stock: Floats) -> Floats:
+        return cv2.resize(stock[rng.integers(_STOCK)].transpose(1, 2, 0), maps.shape[1::-1])
+
+    if chance(rng, 0.5):
+        changes += light * (drawn(marks) + drawn(marks) + drawn(swells) / 3) * rng.uniform(0, 2)
+    if chance(rng, 0.4):  # frames that are not quite aligned, by far less than a glint moves
+        changes += _edges(light[..., 0]) @ rng.normal(0, _CORNEA_SHIFT / 8, (2, 2))
+    if chance(rng, 0.25):
+        maps += _sparkles(maps.shape[:2], rng)
+    if chance(rng, 0.5):
+        maps *= np.exp(drawn(swells)[..., :1] * rng.uniform(0, 0.3))
+    if chance(rng, 0.4):
+        maps[:] = mix(blur(maps, 0.8), maps, rng.uniform(0.4, 1.4))
+    if chance(rng, 0.4):
+        changes += rng.standard_normal(changes.shape, np.float32) * rng.uniform(0, 0.4)
+    maps *= np.exp(rng.normal(0, 0.12, 3) + rng.normal(0, 0.2))
+    return np.moveaxis(maps, -1, 0).copy()
+
+
+def _edges(light: Floats) -> Floats:
+    return np.dstack([np.gradient(light, axis=1), np.gradient(light, axis=0)])
+
+
+def _sparkles(shape: tuple[int, ...], rng: Generator) -> Floats:
+    """Tears along a lid, and beads of sweat: bright, but too tightly curved to move far."""
+    points = np.zeros(shape, np.float32)
+    places = rng.integers(points.size, size=rng.integers(2, 14))
+    points.flat[places] = rng.uniform(0.5, 5, len(places))
+    light = blur(points, rng.uniform(0.6, 1))
+    return np.dstack([light, -_edges(light) * _CORNEA_SHIFT * rng.uniform(0.05, 0.4, 2)])
 
 
 @cache

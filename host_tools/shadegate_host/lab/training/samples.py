@@ -19,6 +19,7 @@ from shadegate.liveness.canvas import CANVAS_LANDMARKS
 from shadegate.liveness.features import FEATURES, INPUT_STEP
 from shadegate.liveness.quality import framing_obstacle, measuring_obstacle
 from shadegate_host.lab.dataset.folder import LIVE
+from shadegate_host.lab.training.roughening import roughened_eyes
 from shadegate_host.parallel import run_parallel
 from shadegate_host.synth import outlines
 
@@ -123,9 +124,13 @@ def _rows(model: str, example: Example, rng: Generator | None) -> Array:
     """Return none for a burst that the quality gate would keep from the network."""
     landmarks, feature = example.burst.landmarks, FEATURES[model]
     assert landmarks
-    features = BurstFeatures(example.burst, _misplaced(landmarks, rng) if rng else landmarks)
+    is_eyes = feature.role == "eyes"
+    placed = _misplaced(landmarks, rng) if rng and not is_eyes else landmarks
+    features = BurstFeatures(example.burst, placed)
     if framing_obstacle(features, feature.role) or measuring_obstacle(features, feature.role):
         return np.empty(0, _row_type(model))
+    if rng and is_eyes:
+        features.eye_windows = roughened_eyes(features.eye_windows, rng)
     views = feature.views(features)
     rows = np.empty(len(views), _row_type(model))
     rows["features"] = np.rint(views / INPUT_STEP)

@@ -9,9 +9,10 @@ from numpy.random import Generator
 
 from shadegate.liveness.features import Role
 from shadegate_host.lab.dataset.folder import LIVE, Recording
-from shadegate_host.lab.dataset.media import bursts_in
+from shadegate_host.lab.dataset.media import as_detected, bursts_in
 from shadegate_host.lab.training.curriculum import Curriculum
 from shadegate_host.lab.training.samples import Example, Source
+from shadegate_host.synth.fields import chance
 from shadegate_host.synth.makehuman import makehuman_heads
 from shadegate_host.synth.people import random_person
 from shadegate_host.synth.recapture import RECAPTURES, photograph
@@ -42,6 +43,8 @@ def at_a_door(curriculum: Curriculum, rng: Generator) -> Iterator[Example]:
     for kind in rng.choice(len(kinds), _SAMPLES_PER_PERSON, p=odds / odds.sum()):
         shown = curriculum.presenters[kinds[kind]](person, rng)
         burst = simulate(person, shown, curriculum.draw_conditions(rng), rng)
+        if chance(rng, curriculum.detected_share):
+            burst = as_detected(burst)
         yield Example(kinds[kind], burst, shown.artificial * np.ones(person.camera.shape, "f4"))
 
 

@@ -133,7 +133,7 @@ def _calibration(plan: Plan) -> Floats:
 
 def _threshold(model: Model, recipe: Recipe, plan: Plan, split: Split | None) -> float:
     """Where both simulated and recorded people have a say, the stricter wins."""
-    thresholds = []
+    thresholds = [recipe.design.threshold] if recipe.design.threshold else []
     if plan.simulated_development:
         live, attacks, labels = _scores(model, plan.simulated_development)
         if recipe.model in ("relief", "ib-dnn") or not (len(live) and len(attacks)):

@@ -20,7 +20,6 @@ from shadegate_host.lab.training.curriculum import CURRICULA, STANDARD_ATTACKS
 from shadegate_host.parallel import run_parallel
 from shadegate_host.synth.makehuman import makehuman_heads
 from shadegate_host.synth.people import random_person
-from shadegate_host.synth.presentations import ATTACKS, live
 from shadegate_host.synth.simulate import simulate
 
 STANDARD_PEOPLE = 60  # each presents every standard attack, and their own face
@@ -72,12 +71,13 @@ def _read(recordings: Iterable[Recording]) -> Iterator[tuple[str, Burst]]:
 
 
 def _attacks(role: Role, people: range) -> Iterator[tuple[str, Burst]]:
+    curriculum = CURRICULA[role].development
     for number in people:
         rng = np.random.default_rng([_SEED, number])
         person = random_person(makehuman_heads(), rng)
         for name in (*STANDARD_ATTACKS[role], LIVE):
-            conditions = CURRICULA[role].development.draw_conditions(rng)
-            shown = (live if name == LIVE else ATTACKS[name])(person, rng)
+            conditions = curriculum.draw_conditions(rng)
+            shown = curriculum.presenters[name](person, rng)
             yield name, simulate(person, shown, conditions, rng)
 
 
@@ -114,6 +114,8 @@ def _validate(
     shape: Role = role if role != "texture" else "pair" if is_plain else "relief"
 
     def admits(models: LivenessModels, role: Role, features: BurstFeatures = features) -> bool:
+        if role == "eyes":
+            return not framing_obstacle(features, role) and models.eyes.passes(features)
         return judge(features, getattr(models, role)).verdict == "live"
 
     admitted = admitted_if_forged = admits(new, shape)

@@ -30,7 +30,7 @@ class Console(NamedTuple):
 def loaded_console(liveness_folder: Path | None, token: str | None) -> Iterator[Console]:
     model_folder, worker = obtain_models(), Worker()
     checker = PhotoChecker(model_folder, liveness_folder)
-    models = LivenessModels(liveness_folder)
+    models = LivenessModels(liveness_folder, eye_check=False)  # a webcam cannot resolve a glint
     with closing(VisitRunner(model_folder, liveness_folder, worker)) as visits:
         app = AccessMiddleware(create_app(worker, checker, models, visits), token)
         yield Console(app, visits.close)

@@ -25,6 +25,11 @@ ATTACKS = {
     "cut_out": Choice("Cut-out mask", "A paper face with holes, worn by a real person."),
     "half_mask": Choice("Half mask", "A photo that covers half of a real person's face."),
     "patch": Choice("Paper patch", "A small piece of a photo, stuck on a real person's face."),
+    "bust": Choice(
+        "Painted bust", "A copy of the head, true to a millimetre and painted to match."
+    ),
+    "varnished_bust": Choice("Varnished bust", "The painted bust, made to shine all over."),
+    "catch_lights": Choice("Bust with catch-lights", "The bust, with a white dot in each pupil."),
 }
 
 REASONS = {
@@ -47,6 +52,7 @@ REASONS = {
     "overexposed": "Too much of the face is burnt out or black.",
     "moved": "The face moved too much.",
     "blurred": "The picture is blurred.",
+    "no_eye_reflection": "Neither eye mirrored the ring: they are painted, closed or hidden.",
     "not_measurable": "The shading could not be measured.",
 }
 SCREEN_GLOW = "The screen's own glow drowns the ring's flash, so there is no shading to measure."
@@ -57,6 +63,7 @@ ADVICE = {
     "hold_still": "Hold still.",
     "face_camera": "Face the camera.",
     "shade_face": "Shade your face from strong light.",
+    "open_eyes": "Look at the camera, with your eyes open and no sunglasses.",
     "try_again": "Try again.",
 }
 
