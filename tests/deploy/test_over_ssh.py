@@ -261,7 +261,10 @@ def test_a_rollback_never_brings_back_other_wiring(installer, door):
     installer.configure("lock", pin=26, active_high=True)
     rewired = installer.run("deploy")["release"]
     assert "gpio=26=op,dl,pd" in door.path("/boot/firmware/config.txt").read_text()
+    door.run("rm /opt/shadegate/previous/needs.json")  # as if it read only the roster's format 1
+    whole = door.path(ROSTER).read_text()
     report = installer.run("rollback")
     assert (report["result"], report["status"]) == ("failed", 1)
+    assert (report["changes"], door.path(ROSTER).read_text()) == (["roster"], whole)
     assert "wiring" in report["detail"]
     assert door.release(RUNNING) == rewired
