@@ -13,7 +13,7 @@ HA_RELEASE ?= 2026.12.4
 HA := build/home-assistant-$(HA_RELEASE)
 
 .PHONY: all models demo test lint deploy rollback test-oldest test-arm recognition soak home-assistant train left-out evaluate \
-	test-vm docs reproduce bench console building clean
+	test-vm docs reproduce bench console building server test-server clean
 
 all: models
 
@@ -56,6 +56,10 @@ deploy: .venv/host.installed
 	$(BIN)/shadegate-host deploy --site '$(SITE)' $(if $(MODELS),--models '$(MODELS)') \
 		$(if $(filter yes,$(ACCEPT_LOST_FACES)),--accept-lost-faces) $(HOSTS)
 
+server: .venv/host.installed
+	$(BIN)/shadegate-host deploy-server --site '$(SITE)' $(if $(MODELS),--models '$(MODELS)') \
+		$(if $(filter yes,$(ACCEPT_LOST_FACES)),--accept-lost-faces) $(HOSTS)
+
 rollback: .venv/host.installed
 	$(BIN)/shadegate-host rollback --site '$(SITE)' $(HOSTS)
 
@@ -67,6 +71,9 @@ test-arm: .venv/dev.installed
 
 test-vm: .venv/dev.installed
 	$(BIN)/pytest tests/vm --exitfirst --verbose
+
+test-server: .venv/dev.installed
+	$(BIN)/pytest tests/server_deploy
 
 soak: .venv/dev.installed
 	$(BIN)/pytest tests/soak --capture=no

@@ -8,7 +8,7 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 
 # Each has a make target of its own, which names its folder.
-collect_ignore = ["arm", "oldest", "recognition", "soak", "home_assistant", "vm"]
+collect_ignore = ["arm", "oldest", "recognition", "server_deploy", "soak", "home_assistant", "vm"]
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,7 @@ COMMANDS = {
     "first-boot": "prepare a freshly written SD card for deploying",
     "certificates": "make the site's CA, certificates and Mosquitto's files",
     "deploy": "install or upgrade doors over SSH",
+    "deploy-server": "install or upgrade the site's server, its broker and its doors over SSH",
     "rollback": "put doors back on their earlier release",
     "enrol": "enrol people from a table and their photos",
     "enrol-live": "enrol the face or the card of someone who stands at a door",

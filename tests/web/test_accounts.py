@@ -75,6 +75,7 @@ def test_sessions_and_links_expire(tmp_path):
         accounts.redeem(stale, "ada", PASSWORD)
     with pytest.raises(ShadegateError, match="12 to"):
         accounts.redeem(link := accounts.first_link(), "ada", "short")
+    assert accounts.first_link() != link  # as after a restart
     session = accounts.sign_in(accounts.redeem(link, "ada", PASSWORD), PASSWORD)
     assert accounts.first_link() is None
     clock.now_s += SESSION_S - 1

@@ -4,6 +4,7 @@ import io
 import logging
 import tarfile
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import tomlkit
 
@@ -19,6 +20,9 @@ from shadegate_host.deploy.door_config import door_config
 from shadegate_host.deploy.mosquitto import STAFF, BrokerPlan, SiteTls, broker_files
 from shadegate_host.site.inventory import SshTarget, load_inventory, set_in_file
 from shadegate_host.site.service import Site
+
+if TYPE_CHECKING:
+    from shadegate_host.deploy.connection import Connection
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +59,7 @@ def update_broker(site: Site, plan: BrokerPlan, ssh_keys: list[str] | None = Non
     `ssh_keys` become the only ones that log in to its computer.
     """
     issue_certificates(site, plan)
-    files, folder = _files(Site(site.folder), plan), site.folder / "broker"
+    files, folder = files_for_broker(Site(site.folder), plan), site.folder / "broker"
     for name, content in files.items():
         write_private(folder / name, content)
     if not plan.ssh:
@@ -69,14 +73,18 @@ def update_broker(site: Site, plan: BrokerPlan, ssh_keys: list[str] | None = Non
     from shadegate_host.deploy.remote import replace_ssh_keys
 
     with connected("broker", SshTarget.parse(plan.ssh)) as computer:
-        computer.shell(_INSTALL.format(folder=plan.folder), _packed(files))
+        install_broker(computer, plan, files)
         if ssh_keys:
             replace_ssh_keys(computer, ssh_keys)
     log.info("the broker on %s has its new files, and was restarted", plan.host)
     return True
 
 
-def _files(site: Site, plan: BrokerPlan) -> dict[str, bytes]:
+def install_broker(computer: "Connection", plan: BrokerPlan, files: Mapping[str, bytes]) -> None:
+    computer.shell(_INSTALL.format(folder=plan.folder), packed_files(files))
+
+
+def files_for_broker(site: Site, plan: BrokerPlan) -> dict[str, bytes]:
     inventory = load_inventory(site.folder)
     doors: dict[str, MqttSettings] = {}
     for name in inventory.doors:
@@ -86,7 +94,7 @@ def _files(site: Site, plan: BrokerPlan) -> dict[str, bytes]:
     return broker_files(SiteTls(site), plan, site.settings.mqtt, doors)
 
 
-def _packed(files: Mapping[str, bytes]) -> bytes:
+def packed_files(files: Mapping[str, bytes]) -> bytes:
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
         for name, content in files.items():
             member = tarfile.TarInfo(name)

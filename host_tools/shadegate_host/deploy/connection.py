@@ -70,7 +70,9 @@ class Connection:
             command, _sudo=True, _sudo_user=user, _stdin=feed
         )
         if not is_done:
-            raise ShadegateError(f"a command failed on the Pi: {output.stderr or command}")
+            raise ShadegateError(
+                f"a command failed on {self.target.host}: {output.stderr or command}"
+            )
         return output.stdout
 
     def python(self, program: str, *arguments: str) -> Any:

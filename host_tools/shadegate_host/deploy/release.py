@@ -75,10 +75,10 @@ def _program() -> Files:
     """The door's code as it is installed here, from a checkout or from a wheel alike."""
     release = metadata.version("shadegate")
     about = f"Metadata-Version: 2.1\nName: shadegate\nVersion: {release}\n"
-    units = _package("shadegate_host.systemd", "")
+    units = package_files("shadegate_host.systemd", "")
     return {
-        **_package("shadegate", "lib/shadegate/"),
-        **_package("shadegate.models", "lib/shadegate/models/"),
+        **package_files("shadegate", "lib/shadegate/"),
+        **package_files("shadegate.models", "lib/shadegate/models/"),
         **{name: content for name, content in units.items() if not name.endswith(".py")},
         f"lib/shadegate-{release}.dist-info/METADATA": about.encode(),
         "requirements.txt": "\n".join(door_requirements()).encode(),
@@ -86,7 +86,7 @@ def _program() -> Files:
     }
 
 
-def _package(name: str, prefix: str) -> Files:
+def package_files(name: str, prefix: str) -> Files:
     folder = Path(str(files(name)))
     return {
         prefix + path.relative_to(folder).as_posix(): path.read_bytes()

@@ -128,7 +128,8 @@ class Accounts:
 
     def _link(self, database: sqlite3.Connection, key: str | None) -> str:
         token = secrets.token_urlsafe(24)
-        database.execute("DELETE FROM links WHERE account IS ?", [key])
+        # An earlier link for the first administrator still counts, so that a reboot spoils none.
+        database.execute("DELETE FROM links WHERE expires_s <= ?", [self._now_s()])
         row = _digest(token), key, self._now_s() + LINK_S
         database.execute("INSERT INTO links VALUES (?, ?, ?)", row)
         return token
