@@ -36,12 +36,13 @@ def test_each_topics_example_is_valid(leaf):
 
 
 def test_the_example_roster_loads_and_the_example_record_verifies():
-    assert Roster.model_validate_json(example("door.md", "The roster")).people
+    assert Roster.model_validate_json(example("formats.md", "The roster")).people
     assert not list(chain_faults([json.loads(example("mqtt.md", "`audit`"))]))
 
 
 def test_every_word_on_the_wire_is_explained():
-    manual = (DOCS / "mqtt.md").read_text() + (DOCS / "door.md").read_text()
+    pages = ("mqtt.md", "door.md", "formats.md", "troubleshooting.md")
+    manual = "".join((DOCS / page).read_text() for page in pages)
     words = {
         word for kind in (Reason, Alarm, Action, Refusal, EventKind) for word in get_args(kind)
     }
