@@ -133,6 +133,7 @@ class Ordeal:
         """With no restart, the door is healthy, admits a card and says so."""
         self.heal(float("inf"))
         healthy = {"camera": "ok", "card_reader": "ok", "journal": "ok", "clock": "trusted"}
+        healthy["panel"] = "unused"
 
         def is_well():
             state = self.observer.latest("state")
@@ -196,7 +197,8 @@ def test_faults(face_door, broker, model_folder, record, active_high):
                 ordeal.play_round("kill")
         ordeal.require_recovery()
         audit = [HOST, "audit", "--broker", f"{LOOPBACK}:{broker.port}"]
-        collected = json_lines(subprocess.check_output(audit, text=True))
+        printed = json_lines(subprocess.check_output(audit, text=True))
+        collected = sorted(printed, key=lambda each: each["seq"])  # the clock has jumped
         assert door.stop() == 0
         records = door.records()
         eventually(lambda: len(records) in {each["seq"] for _, each in ordeal.heard("audit")})

@@ -81,7 +81,7 @@ def test_replayed_visits(face_door, building, visitors, record, monkeypatch):
     monkeypatch.setattr(door, "launcher", [replay_launcher.__file__])
     start_online(door, building)
     earlier = len(door.records(event="decision"))
-    script = (["granted"] * 92 + ["spoof"] * 3 + ["unknown_person"] * 5) * (REPLAYED_VISITS // 100)
+    script = (["granted"] * 23 + ["spoof", "unknown_person"]) * (REPLAYED_VISITS // 25)
     heard, footprints = [], {}
     for done in range(GROUP, REPLAYED_VISITS + 1, GROUP):
         building.heard.clear()
