@@ -5,11 +5,12 @@ from contextlib import nullcontext
 
 import pytest
 
+from shadegate.link.sealing import ALL_DOORS
 from shadegate_host.site import broker as broker_module
 from shadegate_host.site.inventory import add_door
 from shadegate_host.site.service import Site
 from shadegate_host.site.status import survey
-from support.instant_doors import InstantBroker
+from support.instant_doors import InstantBroker, InstantDoor
 from support.office import CONSENT
 from support.rosters import TESTER
 
@@ -73,10 +74,19 @@ def test_a_withdrawn_consent_beats_a_new_photo(copies):
     assert copies.door.roster.by_id["1"].templates == {}
 
 
-def test_one_face_that_both_copies_enrolled_costs_nobody_else_their_entry(copies, office):
-    for folder, person in ("site", 8), ("second", 9):
-        copies(folder, f"people add {person} name=N photo=5.jpg consent={CONSENT} groups=staff")
-    copies("site", "sync")
+def add(copies, folder, person, photo):
+    return copies(folder, f"people add {person} name=N photo={photo} consent={CONSENT}")
+
+
+def test_two_faces_that_two_copies_enrolled_are_no_conflict(copies):
+    assert add(copies, "site", 8, "5.jpg").status == add(copies, "second", 9, "6.jpg").status == 0
+
+
+def test_one_face_that_both_copies_enrolled_is_named_and_costs_nobody_else(copies, office):
+    add(copies, "site", 8, "5.jpg")
+    result = add(copies, "second", 9, "5b.jpg")
+    assert (result.status, "(id '9') here, and 'N' (id '8') there" in result.said) == (1, True)
+    assert copies("site", "sync").status == 0
     assert [office.sees(photo) for photo in ("5b", "1b", "2b")] == [None, "1", "2"]
 
 
@@ -121,3 +131,32 @@ def test_a_copy_that_is_behind_calls_no_door_up_to_date(copies, office):
     assert copies("site", "people revoke 1").status == 1
     (front,) = survey(Site(office.folder / "second"), copies.broker.session(), 0)
     assert (front.up_to_date, "lacks later changes" in front.problems[-1]) == (False, True)
+
+
+def test_a_door_that_is_away_and_that_this_copy_does_not_list_is_pending(copies, office):
+    copies.broker.set_online("front", False)
+    del copies.broker.kept[ALL_DOORS, "roster"]
+    copies.broker.doors["back"] = InstantDoor("back", office.site)
+    copies.broker.set_online("back", True)
+    (office.folder / "second/doors.toml").write_text('[doors.back]\nhost = "back.invalid"\n')
+    for _ in range(2):
+        result = copies("second", "people revoke 1")
+        assert (result.status, [line["reason"] for line in result.lines]) == (1, [None, "unlisted"])
+
+
+def test_an_import_fails_every_night_until_the_doors_have_what_it_took_away(copies, office):
+    leaver = f"1,P 1,1.jpg,{CONSENT},1;10,face;card,2020-01-01,staff"
+    copies.broker.set_online("front", False)
+    assert [office.enrol(leaver).status for _ in range(2)] == [1, 1]
+    copies.broker.crash(loses_its_disk=True)
+    copies.broker.set_online("front", True)
+    assert (office.enrol(leaver).status, copies.door.admits("1")) == (0, False)
+    copies.broker.set_online("front", False)
+    assert office.enrol(leaver, f"3,P 3,3.jpg,{CONSENT},3,,,staff").status == 0
+
+
+def test_an_import_that_takes_access_away_fails_if_no_broker_leads_to_the_doors(copies, office):
+    office.site.settings_file.write_text("")
+    assert office.enrol(f"3,P 3,3.jpg,{CONSENT},3,,,staff").status == 0
+    result = office.enrol(f"3,P 3,3.jpg,{CONSENT},3,,2020-01-01,staff")
+    assert (result.status, "STILL DECIDE AS BEFORE" in result.said) == (1, True)

@@ -118,3 +118,13 @@ def test_a_later_format_is_left_alone(old):
     with sqlite3.connect(old.site.folder / "site.sqlite3") as database:
         database.execute("PRAGMA user_version = 99")
     assert "later release" in old.run("people", "list").said
+
+
+def test_a_card_whose_dash_that_release_dropped_works_until_the_table_ends_it(old):
+    rows = [TABLE[0].replace("111", "1-11"), TABLE[1].replace("222", "2-22")]
+    old.change("set", "6", "cards=")
+    for _ in range(2):
+        old.enrol(*rows, TABLE[5].replace("666", "6-66"))
+        assert [old.site.person(n).cards for n in "126"] == [("111", "1:11"), (), ()]
+    old.enrol(TABLE[0].replace("111", "lost"))
+    assert old.site.person("1").cards == ()

@@ -8,6 +8,7 @@ from shadegate.errors import ShadegateError
 from shadegate.link.commands import new_command
 from shadegate.link.messages import Reply
 from shadegate.link.sealing import ALL_DOORS
+from shadegate_host.commands.delivery import show_taken_in
 from shadegate_host.commands.options import (
     actor_of,
     add_broker_arguments,
@@ -54,17 +55,19 @@ def run(arguments: argparse.Namespace) -> int:
             may_admit = False
         site.retire_door(door, actor)
         broker.forget(door)
+    has_conflicts = False
     # The roster on the broker is sealed for it too, until the next.
     with connected(broker_settings(site, arguments.broker)) as broker:
         if site.doors():
-            sync(site, broker, actor, arguments.wait)
+            show_taken_in(report := sync(site, broker, actor, arguments.wait))
+            has_conflicts = bool(report.conflicts)
         else:
             broker.publish(ALL_DOORS, "roster", b"", retain=True)
     if plan := SiteTls(site).plan():
         SiteTls(site).door(door).remove()
         update_broker(site, plan)
     _tell_of_its_roster(door)
-    return EXIT_UNFINISHED if may_admit else 0
+    return EXIT_UNFINISHED if may_admit or has_conflicts else 0
 
 
 def _require(is_known: bool, door: str) -> None:

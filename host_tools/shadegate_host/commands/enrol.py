@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from shadegate.errors import ShadegateError
 from shadegate_host.arguments import whole_number
 from shadegate_host.commands.changes import show_card_misfits, show_changes
-from shadegate_host.commands.delivery import deliver_change
+from shadegate_host.commands.delivery import EXIT_PENDING, deliver_change
 from shadegate_host.commands.options import (
     actor_of,
     add_broker_arguments,
@@ -25,7 +25,7 @@ from shadegate_host.commands.options import (
 from shadegate_host.site.enrolment.imports import apply_import, conventions_of, prepare_import
 from shadegate_host.site.enrolment.photos import embedder_id
 from shadegate_host.site.enrolment.request import RowResult
-from shadegate_host.site.inventory import INVENTORY_NAME
+from shadegate_host.site.history import Change
 from shadegate_host.site.rules import RULES_NAME
 from shadegate_host.site.service import SETTINGS_NAME, Site
 from shadegate_host.site.tables.rows import read_table
@@ -97,15 +97,28 @@ def run(arguments: argparse.Namespace) -> int:
     counts = Counter(result.outcome for result in report.results)
     tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
     status = EXIT_SOME_REFUSED if counts["refused"] else 0
-    has_doors = (site.settings.mqtt or arguments.broker) and (site.folder / INVENTORY_NAME).exists()
     if arguments.dry_run:
         log.info("%s; this was a dry run, and nothing was saved", tally)
-    elif has_doors and report.revision and any(change.loses for change in report.changes):
-        log.info("%s; since that takes access away, it goes to the doors now", tally)
-        status |= deliver_change(site, arguments, prints_doors=False)
-    else:
-        log.info("%s; NO DOOR HAS THIS until `shadegate-host sync` takes it there", tally)
-    return status
+        return status
+    log.info("%s", tally)
+    return status | _deliver(site, report.changes, arguments)
+
+
+def _deliver(site: Site, changes: list[Change], arguments: argparse.Namespace) -> int:
+    """What takes access away goes to the doors now, even if an earlier command saved it."""
+    if site.owes_doors() and site.doors():
+        if site.settings.mqtt or arguments.broker:
+            log.info("access has been taken away, so the roster goes to the doors now")
+            return deliver_change(site, arguments, prints_doors=False)
+        if any(change.loses for change in changes):
+            log.error(
+                "this takes access away, but no broker is named, so THE DOORS STILL DECIDE AS "
+                "BEFORE; give --broker, or `deploy` the doors that have none"
+            )
+            return EXIT_PENDING
+    if changes:
+        log.info("NO DOOR HAS THIS until `shadegate-host sync` takes it there")
+    return 0
 
 
 @contextmanager

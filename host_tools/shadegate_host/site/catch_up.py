@@ -144,6 +144,7 @@ class CatchUp:
             changed=changed,
             version=max(ours.version, theirs.version) + 1,
             issued=datetime.now(UTC),
+            owes_doors=True,
             former_keys=tuple(dict.fromkeys(ours.former_keys + theirs.former_keys)),
             erasure_seed=ours.erasure_seed or theirs.erasure_seed,
         )

@@ -72,6 +72,9 @@ class Editor(Records):
         change = FieldChange("lockdown", self.state.lockdown, lockdown, lockdown is None)
         self._set_entries((change,), lockdown=lockdown)
 
+    def set_owes_doors(self, owes: bool) -> None:
+        self._set_state(owes_doors=owes)
+
     def retire_key(self, public_key: str, erasure_seed: bytes) -> None:
         former_keys = (*self.state.former_keys, public_key)
         self._set_state(former_keys=former_keys, erasure_seed=erasure_seed.hex())
@@ -128,6 +131,8 @@ class Editor(Records):
 
     def commit(self) -> None:
         if self._is_revised:
+            if any(change.loses for change in self.changes) and self.head().revision:
+                self.set_owes_doors(True)
             self._connection.execute("INSERT INTO revisions VALUES (NULL, ?)", [self._revision])
             self.reissue()
         self._connection.commit()

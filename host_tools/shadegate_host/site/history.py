@@ -34,7 +34,7 @@ class Change(NamedTuple):
 
     @property
     def loses(self) -> bool:
-        return any(field.loses for field in self.fields)
+        return self.action == "erased" or any(field.loses for field in self.fields)
 
     def as_json(self) -> dict[str, Any]:
         return self._asdict() | {"fields": [field._asdict() for field in self.fields]}

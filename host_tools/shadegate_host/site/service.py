@@ -139,6 +139,11 @@ class Site:
         with self.reading() as records:
             return records.state.lockdown
 
+    def owes_doors(self) -> bool:
+        """Whether some door may lack a change that takes access away."""
+        with self.reading() as records:
+            return records.state.owes_doors
+
     def snapshot(self) -> Snapshot:
         with self.reading() as records:
             return records.snapshot()
@@ -332,6 +337,7 @@ class Site:
             seed = self.erasure_seed(editor) if ours.history else b""
             catch_up = CatchUp(ours, theirs, lambda person_id: erasure_mark(seed, person_id))
             editor.replace_all(ours, catch_up.result())
+            catch_up.conflicts += _faces_enrolled_twice(ours, theirs, editor)
             if editor.rules != ours.state.rules:
                 catch_up.conflicts += self._set_rules_file_aside(ours.state.rules, editor)
         return TakenIn(editor.changes, catch_up.conflicts)
@@ -366,6 +372,19 @@ class Site:
                     editor.commit()
             path.unlink()
             remove_staged(self.folder)
+
+
+def _faces_enrolled_twice(ours: Snapshot, theirs: Snapshot, records: Records) -> list[str]:
+    """Neither copy could compare its new faces with the other's."""
+    own, other = ours.with_faces_unknown_to(theirs), theirs.with_faces_unknown_to(ours)
+    if not (own and other):
+        return []
+    from shadegate_host.site.enrolment.likeness import look_alikes_between
+
+    return [
+        f"who has this face: {first.called} here, and {second.called} there"
+        for first, second in look_alikes_between(own, other, records)
+    ]
 
 
 @contextmanager

@@ -20,6 +20,7 @@ class SiteState(BaseModel, frozen=True, extra="forbid"):
     changed: dict[str, str] = Field(default={})  # the revision that last set each rule
     version: int = 0
     issued: AwareDatetime | None = None
+    owes_doors: bool = False  # access was taken away, and no sync has since reached every door
     # The seed of the site's first key, once that is replaced: erasure marks were made with it.
     erasure_seed: str | None = Field(default=None, repr=False)
     former_keys: tuple[str, ...] = ()  # the public halves, by which `deploy` knows the site's doors
@@ -36,6 +37,11 @@ class Snapshot(BaseModel, frozen=True, extra="forbid"):
     @property
     def revision(self) -> str | None:
         return self.history[-1] if self.history else None
+
+    def with_faces_unknown_to(self, other: "Snapshot") -> set[str]:
+        """The ids of those who got a face in a revision that the other copy lacks."""
+        known = set(other.history)
+        return {x.id for x in self.people if x.faces and x.revision_of("faces") not in known}
 
     def roster(self) -> Roster:
         state = self.state

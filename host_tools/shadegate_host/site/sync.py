@@ -72,7 +72,15 @@ class _Sync:
         is_awaited = not all(map(self._has_applied, self._door_keys))
         if is_awaited and (self._site.folder / BROKER_PLAN).exists():
             self._broker.provoke_save()
-        return SyncReport(self._results(), self._taken_in, self._conflicts)
+        results = self._results()
+        if all(result.applied for result in results):
+            self._note_delivery()
+        return SyncReport(results, self._taken_in, self._conflicts)
+
+    def _note_delivery(self) -> None:
+        with self._site.editing(self._actor) as editor:
+            if editor.state.owes_doors and editor.head().revision == self._head.revision:
+                editor.set_owes_doors(False)
 
     def _read_site(self) -> None:
         with self._site.reading() as records:
@@ -221,7 +229,9 @@ class _Sync:
         for door, presence in self._doors.items():
             if door in self._door_keys or (door in retired and not presence.may_admit):
                 continue
-            if presence.online:
+            # One that is away, but has a roster of this site's, will admit by it on its return.
+            is_ours = presence.state and presence.state.roster_revision in self._known
+            if presence.online or is_ours:
                 unlisted.append(door)
             else:
                 log.warning("%s is offline and not in doors.toml, so it gets no roster", door)
@@ -254,7 +264,7 @@ class _Sync:
         presence = self._doors[door]
         refusal = presence.state and presence.state.roster_refusal
         if door not in self._door_keys:
-            return "unlisted", "it is online but not in doors.toml; add it there, or retire it"
+            return "unlisted", "it is not in doors.toml; add it there, or run `doors retire`"
         if not self._is_retained():
             return "not_published", "the broker did not keep the roster; check its ACL and limits"
         if self._unknown_revision(door) and refusal != "forged":

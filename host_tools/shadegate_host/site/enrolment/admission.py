@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from shadegate_host.photos.refusal import RefusedError
 from shadegate_host.site.editor import Editor, Update
 from shadegate_host.site.enrolment.checks import cautions
+from shadegate_host.site.enrolment.from_table import is_leaver
 from shadegate_host.site.enrolment.photos import embedder_id
 from shadegate_host.site.enrolment.request import Outcome, Proposal, RowResult
 from shadegate_host.site.history import Change
@@ -104,11 +105,12 @@ def results_of(proposals: Sequence[Proposal], editor: Editor) -> list[RowResult]
 
 def _result(proposal: Proposal, change: Change | None, records: Records) -> RowResult:
     outcome: Outcome = "updated" if change else "unchanged"
-    notes = proposal.notes + cautions(proposal.after, records.rules)
+    row, notes = proposal.request.row, proposal.notes
+    if not is_leaver(row):  # a table may keep its leavers for years
+        notes = notes + cautions(proposal.after, records.rules)
     if proposal.refusal:
         kept = "what the row takes away has applied" if change else "keeps the access that they had"
         outcome, notes = "refused", [kept] if proposal.before else []
     elif not proposal.before:
         outcome = "enrolled"
-    row = proposal.request.row
     return RowResult(row.numbers, proposal.after.id, outcome, proposal.refusal, notes, change)

@@ -37,10 +37,10 @@ from shadegate_host.site.history import Actor
 from shadegate_host.site.person import DEFAULTS, PENDING, RIGHTS, UNKNOWN_CELL, PersonRecord
 from shadegate_host.site.rules import read_rules_file
 from shadegate_host.site.service import Site
+from shadegate_host.site.tables.cards import MAX_CARDS
 from shadegate_host.site.tables.rows import Row
 
 MAX_LIVE = 5  # the newest are kept
-MAX_CARDS = 16
 
 
 def samples_named_in(row: Row, folder: Path) -> list[Sample]:

@@ -3,6 +3,7 @@
 So whatever was taken away by hand stays away, however often the same table is imported.
 """
 
+import re
 from datetime import date
 from functools import partial
 from typing import Any
@@ -31,9 +32,11 @@ from shadegate_host.site.person import (
     stricter,
 )
 from shadegate_host.site.records import Records
+from shadegate_host.site.tables.cards import MAX_CARDS
 from shadegate_host.site.tables.rows import Row
 
 Cells = dict[str, Any]
+Cards = tuple[str, ...]
 _LISTS = "cards", "groups"
 
 
@@ -114,6 +117,8 @@ def _values(person: PersonRecord, row: Row, cells: Cells, records: Records) -> d
     for field in (field for field in RIGHTS if field in cells):
         value, held = stated[field] or DEFAULTS[field], getattr(person, field)
         last = person.imported.get(field)
+        if field == "cards":
+            value, held = _in_both_spellings(value, person)
         if last == UNKNOWN_CELL:
             value = stricter(field, held, value, records.zone)
         elif last and field in _LISTS:
@@ -127,6 +132,21 @@ def _values(person: PersonRecord, row: Row, cells: Cells, records: Records) -> d
         elif person.consent or person.faces or cells["consent"] is False:
             values |= withdrawal(person, records.now.date())
     return values
+
+
+def _in_both_spellings(stated: Cards, person: PersonRecord) -> tuple[Cards, Cards]:
+    """The stated cards and the held ones. 12:345 and 12345 are one card, if one person has both.
+
+    Release 0.1.0 read the cell 12-345 as 12345, and that is what some readers give.
+    """
+    held = person.cards
+    for card in [card for card in stated if ":" in card]:
+        is_same = re.compile(card.replace(":", "0*").removeprefix("00*")).fullmatch
+        if joined := tuple(filter(is_same, person.cards)):
+            stated, held = tuple(dict.fromkeys(joined + stated))[:MAX_CARDS], (*held, card)
+        elif card not in held and any(map(is_same, person.cancelled_cards)):
+            stated = tuple(each for each in stated if each != card)
+    return stated, held
 
 
 def _require_consent(proposal: Proposal, cells: Cells) -> None:

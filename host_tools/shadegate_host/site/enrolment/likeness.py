@@ -1,7 +1,7 @@
 """The questions about faces that enrolment asks. It is loaded only when a face is new."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 import numpy as np
@@ -41,6 +41,19 @@ def check_look_alikes(proposals: Sequence[Proposal], records: Records, replacing
         )
         near = chain(gallery.neighbours(proposal.after.id), copies)
         _judge(proposal, near, proposed, records, replacing)
+
+
+def look_alikes_between(
+    ids: Collection[str], other_ids: Collection[str], records: Records
+) -> Iterator[tuple[PersonRecord, PersonRecord]]:
+    """Pairs that enrolment would have refused, had they come to one copy of the site."""
+    gallery = Gallery(vectors := _vectors([], records))
+    for person in records.with_ids(each for each in ids if each in vectors).values():
+        for neighbour in islice(gallery.neighbours(person.id), NEIGHBOURS_NAMED):
+            is_rival = neighbour.is_look_alike and neighbour.person in other_ids
+            other = records.get(neighbour.person) if is_rival else None
+            if other and "face" in person.entry + other.entry:
+                yield person, other
 
 
 def _judge(
