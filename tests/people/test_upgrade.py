@@ -83,9 +83,25 @@ def test_the_same_table_gives_new_templates_keeps_the_old_and_gives_nothing_back
     assert (old.site.without_template(model), people["3"].entry) == ([], ("card",))
 
 
-def test_the_first_import_takes_away_and_later_ones_give_too(old):
-    old.enrol(TABLE[0].replace("111", "112"), TABLE[1].replace("2999", "2997"))
-    assert (old.card(112), old.site.person("2").valid_until.year) == ("granted", 2997)
+@pytest.mark.parametrize("settled_by", ["table", "hand"])
+def test_what_may_have_been_given_by_hand_stands_and_enrol_fails_until_it_is_settled(
+    old, settled_by
+):
+    old.change("set", "2", "cards=223")
+    for _ in range(2):
+        result = old.enrol(TABLE[1])
+        assert (result.status, "NOT TAKEN AWAY: the table's cards" in result.said) == (1, True)
+        assert (old.card(223), old.card(222), old.sees("2b")) == ("granted", "unknown_card", "2")
+    if settled_by == "hand":
+        old.change("set", "2", "cards=223")
+    result = old.enrol(TABLE[1].replace("222", "224" if settled_by == "table" else "222"))
+    assert result.status == 0
+    assert old.site.person("2").cards == (("224",) if settled_by == "table" else ("223",))
+
+
+def test_the_first_import_ends_a_leavers_access_and_later_ones_give_too(old):
+    assert old.enrol(TABLE[0].replace("111", "112"), TABLE[1].replace("2999", "2020")).status == 0
+    assert (old.card(112), old.site.person("2").valid_until.year) == ("granted", 2020)
     old.enrol(TABLE[1].replace("222", "223"))
     assert (old.card(223), old.card(222)) == ("granted", "unknown_card")
 

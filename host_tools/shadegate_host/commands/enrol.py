@@ -96,7 +96,7 @@ def run(arguments: argparse.Namespace) -> int:
         log.warning("%s", plain(note))
     counts = Counter(result.outcome for result in report.results)
     tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
-    status = EXIT_SOME_REFUSED if counts["refused"] else 0
+    status = EXIT_SOME_REFUSED if any(x.refusal or x.disputed for x in report.results) else 0
     if arguments.dry_run:
         log.info("%s; this was a dry run, and nothing was saved", tally)
         return status

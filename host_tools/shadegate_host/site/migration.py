@@ -80,5 +80,6 @@ def _record(
         faces=faces,
         consent_withdrawn=None if is_as_imported or person.consent else last_change,
         imported={key: cell for key, cell in imported.items() if cell},
+        unsettled=() if is_as_imported else RIGHTS,
         created=person.revision or history[0],
     )

@@ -53,6 +53,8 @@ class PersonRecord(BaseModel):
     former_cards: tuple[str, ...] = Field(default=(), repr=False)  # nor these to this person
     # The cells of the last import that were not empty.
     imported: dict[str, Any] = Field(default_factory=dict, repr=False)
+    # Rights that may have been given by hand under release 0.1.0, which kept no record of that.
+    unsettled: tuple[str, ...] = ()
     created: str = ""  # the revision that made this record
     changed: dict[str, str] = Field(default_factory=dict)  # later ones, by field
 
@@ -86,7 +88,7 @@ class PersonRecord(BaseModel):
 
     def summary(self) -> dict[str, Any]:
         """As JSON. Cards are counted and not shown, since a number is enough to copy one."""
-        hidden = {"cancelled_cards", "former_cards", "imported", "created", "changed"}
+        hidden = {"cancelled_cards", "former_cards", "imported", "unsettled", "created", "changed"}
         return self.model_dump(mode="json", exclude=hidden) | {
             "cards": len(self.cards),
             "faces": len(self.origins),

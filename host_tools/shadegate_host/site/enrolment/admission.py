@@ -113,4 +113,12 @@ def _result(proposal: Proposal, change: Change | None, records: Records) -> RowR
         outcome, notes = "refused", [kept] if proposal.before else []
     elif not proposal.before:
         outcome = "enrolled"
-    return RowResult(row.numbers, proposal.after.id, outcome, proposal.refusal, notes, change)
+    if disputed := [] if proposal.after.revoked else proposal.disputed:
+        notes = [
+            *notes,
+            f"NOT TAKEN AWAY: the table's {' and '.join(disputed)} would give less than the record "
+            "from before the upgrade, and nothing says which is newer; correct the table, or give "
+            "the right value with `shadegate-host people set`",
+        ]
+    person_id = proposal.after.id
+    return RowResult(row.numbers, person_id, outcome, proposal.refusal, notes, change, disputed)

@@ -164,6 +164,8 @@ def _values(person: PersonRecord, row: Row, today: date) -> dict[str, Any]:
     imported = person.imported | {
         key: UNKNOWN_CELL for key in person.imported.get(PENDING, ()) if key in values
     }
+    if settled := [x for x in person.unsettled if x in values and imported.get(x) != UNKNOWN_CELL]:
+        values["unsettled"] = tuple(x for x in person.unsettled if x not in settled)
     if consent := stated.get("consent"):
         if (withdrawn := person.consent_withdrawn) and consent < withdrawn:
             raise RefusedError(

@@ -28,6 +28,7 @@ from shadegate_host.site.person import (
     Face,
     PersonRecord,
     as_cell,
+    end_s,
     gives_access,
     stricter,
 )
@@ -68,6 +69,7 @@ def propose(request: EnrolmentRequest, before: PersonRecord | None, records: Rec
         proposal.if_refused = partial(_losses, before, values, cells, records)
     if before:
         proposal.notes += _withheld(proposal.after, row, records)
+        _settle(proposal, records)
     return proposal
 
 
@@ -119,7 +121,9 @@ def _values(person: PersonRecord, row: Row, cells: Cells, records: Records) -> d
         last = person.imported.get(field)
         if field == "cards":
             value, held = _in_both_spellings(value, person)
-        if last == UNKNOWN_CELL:
+        if last == UNKNOWN_CELL and field in person.unsettled and not _has_left(row, records):
+            value = held
+        elif last == UNKNOWN_CELL:
             value = stricter(field, held, value, records.zone)
         elif last and field in _LISTS:
             value = tuple(each for each in value if each in held or each not in last)
@@ -132,6 +136,25 @@ def _values(person: PersonRecord, row: Row, cells: Cells, records: Records) -> d
         elif person.consent or person.faces or cells["consent"] is False:
             values |= withdrawal(person, records.now.date())
     return values
+
+
+def _has_left(row: Row, records: Records) -> bool:
+    return end_s(row.values.get("valid_until"), records.zone) <= records.now.timestamp()
+
+
+def _settle(proposal: Proposal, records: Records) -> None:
+    """After an upgrade, a table may give less because it is newer than the record, or older."""
+    person = proposal.after
+    stated: dict[Any, Any] = proposal.request.row.values
+    for field in (field for field in person.unsettled if field in stated):
+        value = stated[field] or DEFAULTS[field]
+        if field == "cards":
+            value, _ = _in_both_spellings(value, person)
+        if gives_access(field, value, getattr(person, field), records.zone):
+            proposal.disputed.append(field)
+    unsettled = tuple(x for x in person.unsettled if x not in stated or x in proposal.disputed)
+    if unsettled != person.unsettled:
+        proposal.after = person.replaced(unsettled=unsettled)
 
 
 def _in_both_spellings(stated: Cards, person: PersonRecord) -> tuple[Cards, Cards]:

@@ -1,6 +1,6 @@
 """A request to enrol or change one person, and what would come of it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -37,6 +37,7 @@ class RowResult(NamedTuple):
     refusal: RefusedError | None
     notes: list[str]
     change: Change | None  # a refused row has one if it takes access away
+    disputed: Sequence[str] = ()  # rights that the row would cut, and that stand until settled
 
 
 @dataclass(slots=True)
@@ -47,6 +48,7 @@ class Proposal:
     asked: set[str] = field(default_factory=set)
     templates: dict[Face, bytes] = field(default_factory=dict)  # of the new faces
     notes: list[str] = field(default_factory=list)
+    disputed: list[str] = field(default_factory=list)
     refusal: RefusedError | None = None
     # Gives what takes access away, which applies even then.
     if_refused: Callable[[], Update | None] | None = None
