@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from shadegate.access.terms import Method
-from shadegate_host.site.enrolment.edits import MAX_CARDS
 from shadegate_host.site.enrolment.photos import MAX_PHOTOS
 from shadegate_host.site.history import masked_card
 from shadegate_host.site.person import PersonRecord, start_s
+from shadegate_host.site.tables.cards import MAX_CARDS
 from shadegate_host.site.tables.cells import Conventions
 from shadegate_host.site.tables.rows import Row, read_cells
 from shadegate_host.web.server.api.bodies import Body, Label, Saved
