@@ -127,6 +127,12 @@ def test_in_the_sun_the_door_gives_advice_and_no_score_in_view_on_a_phone(page):
     check_layout(page, "door-sun")
 
 
+def test_a_bust_is_refused_for_its_eyes(page):
+    told = visit(page, "Painted bust")
+    assert "Denied" in told
+    assert "Neither eye mirrored the ring" in told
+
+
 def test_a_screens_glow_is_not_blamed_on_the_room(page):
     told = visit(page, "Screen", "Dark")
     assert "A spoof" in told or "screen's own glow" in told

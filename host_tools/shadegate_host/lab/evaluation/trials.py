@@ -68,10 +68,11 @@ def run_cases(
     title: str,
     with_float: bool = True,
     role: ModelRole | None = None,
+    eye_check: bool = True,
 ) -> Results:
     """Without a `role`, a burst is judged as at a door, or by a folder's lone model if it can."""
     results: Results = [(case, []) for case in cases]
-    run_trial = partial(_trial, model_folder, with_float, role)
+    run_trial = partial(_trial, model_folder, with_float, role, eye_check)
     parts = []
     for case, trials in results:
         seeds = (seed, zlib.crc32(f"{case.source}/{case.name}".encode(errors="replace")))
@@ -99,15 +100,21 @@ def _judged(models: LivenessModels, features: BurstFeatures, role: ModelRole) ->
 
 
 def _trial(
-    folder: Path, with_float: bool, role: ModelRole | None, number: int, burst: Burst
+    folder: Path,
+    with_float: bool,
+    role: ModelRole | None,
+    eye_check: bool,
+    number: int,
+    burst: Burst,
 ) -> Trial:
     judged = unquantised = unsure("no_face")
     if burst.landmarks:
         features = BurstFeatures(burst, burst.landmarks)
-        role = role or _judging_role(_models(folder), burst)
-        judged = unquantised = _judged(_models(folder), features, role)
+        models = _models(folder, eye_check=eye_check)
+        role = role or _judging_role(models, burst)
+        judged = unquantised = _judged(models, features, role)
         if with_float:
-            unquantised = _judged(_models(folder, "float"), features, role)
+            unquantised = _judged(_models(folder, "float", eye_check=eye_check), features, role)
     return Trial(judged.verdict, judged.score, judged.reason, unquantised.verdict, number, role)
 
 

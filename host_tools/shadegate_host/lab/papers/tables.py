@@ -148,7 +148,13 @@ def ib_against_relief(lab: Lab) -> Iterator[Part]:
             cases = [c for c in real if c.role == "live" or c.name in _COMPARED] + cases
         cases = [replace(case, bursts=bursts) for case in cases]
         results = run_cases(
-            cases, SHIPPED_FOLDER, TEST_SEED, "Comparing", False, "pair" if one_flash else None
+            cases,
+            SHIPPED_FOLDER,
+            TEST_SEED,
+            "Comparing",
+            False,
+            "pair" if one_flash else None,
+            eye_check=False,
         )
         columns.append([case_figures(*result) for result in results])
     rows = [
