@@ -1,7 +1,8 @@
 """Liveness and identity from one burst, bound to one face and to the same light."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,16 +11,20 @@ from shadegate.arrays import Array, Floats, quantile
 from shadegate.capture.burst import Burst, Landmarks
 from shadegate.capture.encoding import DISPLAY_CURVES, to_bytes, to_display
 from shadegate.identity.embedder import Embedder
-from shadegate.liveness.canvas import CANVAS_LANDMARKS, affine_between, weighted_light
-from shadegate.liveness.evidence import lit_mask
+from shadegate.liveness.burst_features import BurstFeatures
+from shadegate.liveness.canvas import CANVAS_LANDMARKS, affine_between, halved, weighted_light
+from shadegate.liveness.evidence import Aligned, align, lit_mask
 from shadegate.liveness.model_folder import deployable_files
 from shadegate.liveness.models import LivenessModels
 from shadegate.liveness.pair import first_flash
+from shadegate.liveness.quality import framing_obstacle
 from shadegate.liveness.relief import room_weights
 from shadegate.liveness.verdict import Liveness, unsure
 from shadegate.vision.faces import Face, FaceFinder, shared_finder
 
 _HEADROOM = 1.25  # white, over the face's highlights
+# Past this, the room's light changed during the burst or is noisy, and the face is embedded again.
+_MAX_ROOM_CHANGE = 0.025
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,12 @@ class Assessment:
     liveness: Liveness
     embedding: Floats | None  # only of a live face
     likeness: Floats | None = None  # of any other, to say whom it imitates. It never admits
+
+
+class EarlyWork(NamedTuple):
+    face: Face | None
+    aligned: Aligned | None = None
+    embedding: Floats | None = None  # with the room's light taken from the first frame alone
 
 
 class Assessor:
@@ -48,15 +59,27 @@ class Assessor:
         self.finder = FaceFinder(model_folder)
         self.embedder = Embedder(model_folder)
 
-    def assess(self, burst: Burst) -> Assessment:
-        face = _find_visitor(burst, self.finder)
+    def begin(self, opening: Burst) -> EarlyWork:
+        """Do what needs only the opening: every frame but the last, which is unlit."""
+        face = _find_visitor(opening, self.finder)
+        if not face or framing_obstacle(BurstFeatures(opening, face.landmarks), "relief"):
+            return EarlyWork(face)
+        aligned = align(opening, face.landmarks)
+        chip = self._ring_lit_chip(opening, face, aligned.registration.motions)
+        return EarlyWork(face, aligned, self.embedder.embed_chip(chip))
+
+    def assess(self, burst: Burst, early: EarlyWork | None = None) -> Assessment:
+        """`early` is what `begin` made of this burst's opening, if it has been called."""
+        if burst.frames[-1].lit or len(burst.frames) == 1:
+            early = EarlyWork(_find_visitor(burst, self.finder))
+        face, aligned, embedding = early or self.begin(opening_of(burst))
         if face is None:
             return Assessment(unsure("no_face"), None)
-        liveness = self.liveness_models.judge(burst, face.landmarks)
-        embedding = self.embedder.embed_chip(self._chip(burst, face, liveness))
-        if liveness.verdict == "live":
-            return Assessment(liveness, embedding)
-        return Assessment(liveness, None, embedding)
+        liveness = self.liveness_models.judge(burst, face.landmarks, aligned)
+        is_live = liveness.verdict == "live"
+        if embedding is None or (is_live and not _room_change(burst, liveness) <= _MAX_ROOM_CHANGE):
+            embedding = self.embedder.embed_chip(self._chip(burst, face, liveness))
+        return Assessment(liveness, embedding) if is_live else Assessment(liveness, None, embedding)
 
     def _chip(self, burst: Burst, face: Face, liveness: Liveness) -> Array:
         if liveness.pair:
@@ -82,6 +105,20 @@ class Assessor:
         size_px = (self.embedder.chip_size_px,) * 2
         light = weighted_light(burst, weights, canvas_to_frames @ chip_to_canvas, size_px)
         return to_display(np.maximum(light, 0), _white(light))
+
+
+def opening_of(burst: Burst) -> Burst:
+    return replace(burst, frames=burst.frames[:-1])
+
+
+def _room_change(burst: Burst, liveness: Liveness) -> float:
+    """How much the last frame changes the ring-lit face, as a share of its brightness."""
+    assert liveness.evidence
+    is_lit, canvases = lit_mask(burst), halved(liveness.evidence.canvases)
+    unlit, shares = canvases[~is_lit], room_weights(burst, is_lit).sum(axis=0)
+    ring_light = canvases[is_lit].sum() - shares @ unlit.sum(axis=(1, 2))
+    change = shares[-1] * (unlit[-1] - unlit[-2])
+    return float(np.sqrt(np.square(change).mean()) * change.size / max(ring_light, 1e-9))
 
 
 def landmarks_in(burst: Burst) -> Landmarks | None:

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from itertools import cycle
 from pathlib import Path
 
-from shadegate.camera.assessment import Assessment, Assessor
+from shadegate.camera.assessment import Assessment, Assessor, EarlyWork
 from shadegate.camera.listener import cue_for
 from shadegate.camera.loop import CameraLoop
 from shadegate.camera.recorder import save_whole
@@ -42,9 +42,9 @@ _POSES = (
 class _KeepingAssessor(Assessor):
     burst: Burst | None = None
 
-    def assess(self, burst: Burst) -> Assessment:
+    def assess(self, burst: Burst, early: EarlyWork | None = None) -> Assessment:
         self.burst = burst
-        return super().assess(burst)
+        return super().assess(burst, early)
 
 
 class RecordingSession:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from shadegate.arrays import Floats
 from shadegate.capture.burst import Burst, Landmarks
-from shadegate.liveness.evidence import Evidence, gather_evidence
+from shadegate.liveness.evidence import Aligned, Evidence, gather_evidence
 from shadegate.liveness.eyes import eye_windows
 from shadegate.liveness.pair import FlashPair, flash_pair
 from shadegate.liveness.portrait import Portrait
@@ -15,10 +15,11 @@ from shadegate.liveness.portrait import Portrait
 class BurstFeatures:
     burst: Burst
     landmarks: Landmarks
+    opening: Aligned | None = None  # all frames but the last, aligned while that was on its way
 
     @cached_property
     def evidence(self) -> Evidence:
-        return gather_evidence(self.burst, self.landmarks)
+        return gather_evidence(self.burst, self.landmarks, self.opening)
 
     @cached_property
     def eye_windows(self) -> Floats:

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Self
 
 import cv2
 import numpy as np
 
 from shadegate.arrays import Array, Floats
-from shadegate.capture.burst import Burst, Encoding, Landmarks
+from shadegate.capture.burst import Burst, Encoding, Frame, Landmarks
 from shadegate.capture.encoding import least_pixel, to_light
 
 CANVAS_WIDTH_PX, CANVAS_HEIGHT_PX = 96, 112
@@ -75,18 +76,38 @@ def sample_each(
 class FaceCrops:
     """The face's part of each frame as grey linear light, smoothed for the canvas's scale."""
 
+    canvas_to_crop: Floats
     lights: list[Floats]
     sharp_lights: list[Floats]  # before smoothing, for the eyes
-    clipped: Floats  # 1 where any frame reached full scale
-    canvas_to_crop: Floats
+    _peak: Array  # each pixel's highest value in any frame
+    _encoding: Encoding
+    _window: tuple[slice, slice]
+    _binning: int
+    _sigma_px: float
+
+    def with_frames(self, frames: Iterable[Frame]) -> Self:
+        peak, lights, sharp_lights = self._peak.copy(), [*self.lights], [*self.sharp_lights]
+        # One frame at a time, so that each is fetched from memory once.
+        for frame in frames:
+            crop = frame.pixels[self._window]
+            np.maximum(peak, crop, out=peak)
+            light = binned(_grey_light(crop, self._encoding), self._binning)
+            sharp_lights.append(light)
+            lights.append(cv2.GaussianBlur(light, (5, 5), self._sigma_px))
+        return replace(self, lights=lights, sharp_lights=sharp_lights, _peak=peak)
 
     def on_canvas(self, motions: Floats) -> Floats:
+        """Return the latest frames, one for each motion."""
+        lights = self.lights[-len(motions) :]
         # Linear interpolation blurs each frame differently, and the difference reads as relief.
-        return sample_each(self.lights, self.canvas_to_crop @ motions, _CANVAS_PX, cv2.INTER_CUBIC)
+        return sample_each(lights, self.canvas_to_crop @ motions, _CANVAS_PX, cv2.INTER_CUBIC)
 
     def measured(self, motions: Floats) -> Floats:
         """Return 1 where the canvas stayed inside every frame and never clipped, else 0."""
-        usable = 1 - self.clipped
+        is_clipped = self._peak >= least_pixel(CLIPPED_LIGHT, self._peak.dtype, self._encoding)
+        # Grey hides a clipped channel, so each one counts for its share.
+        clipped = binned(to_light(_grey(is_clipped * np.uint8(255)), "linear"), self._binning)
+        usable = 1 - np.minimum(3 * clipped, 1)
         shifts = motions[:, :2, 2]
         extremes = {*shifts.argmin(axis=0), *shifts.argmax(axis=0)}
         views = [
@@ -108,24 +129,10 @@ def crop_face(burst: Burst, landmarks: Landmarks) -> FaceCrops:
     corners = canvas_to_frame @ _corners(*_CANVAS_PX, MARGIN_PX)
     rows, columns = _window(corners, burst.frames[0].pixels.shape, binning)
     sigma_px = 0.45 * frame_px_per_px / binning
-    peak = burst.frames[0].pixels[rows, columns].copy()
-    lights, sharp_lights = [], []
-    # One frame at a time, so that each is fetched from memory once.
-    for frame in burst.frames:
-        crop = frame.pixels[rows, columns]
-        np.maximum(peak, crop, out=peak)
-        light = binned(_grey_light(crop, burst.encoding), binning)
-        sharp_lights.append(light)
-        lights.append(cv2.GaussianBlur(light, (5, 5), sigma_px))
-    # Grey hides a clipped channel, so each one counts for its share.
-    is_clipped = peak >= least_pixel(CLIPPED_LIGHT, peak.dtype, burst.encoding)
-    clipped = binned(to_light(_grey(is_clipped * np.uint8(255)), "linear"), binning)
-    return FaceCrops(
-        lights,
-        sharp_lights,
-        np.minimum(3 * clipped, 1),
-        zoom(1 / binning) @ shift(-columns.start, -rows.start) @ canvas_to_frame,
-    )
+    canvas_to_crop = zoom(1 / binning) @ shift(-columns.start, -rows.start) @ canvas_to_frame
+    peak, window = burst.frames[0].pixels[rows, columns], (rows, columns)
+    empty = FaceCrops(canvas_to_crop, [], [], peak, burst.encoding, window, binning, sigma_px)
+    return empty.with_frames(burst.frames)
 
 
 def weighted_light(

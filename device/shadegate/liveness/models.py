@@ -7,6 +7,7 @@ from pathlib import Path
 from shadegate.arrays import Array
 from shadegate.capture.burst import Burst, Landmarks, photo_as_burst
 from shadegate.liveness.burst_features import BurstFeatures
+from shadegate.liveness.evidence import Aligned
 from shadegate.liveness.features import Role
 from shadegate.liveness.model_folder import SHIPPED_FOLDER, Precision, read_manifests
 from shadegate.liveness.network import Network
@@ -53,8 +54,9 @@ class LivenessModels:
         vettings = [one.vetting for one in self.own.values() if one.vetting and not one.refusals]
         return any(vetting.stops_forged_ib_with == sha256 for vetting in vettings)
 
-    def judge(self, burst: Burst, landmarks: Landmarks) -> Liveness:
-        return self.weigh(BurstFeatures(burst, landmarks), "pair" if burst.is_plain else "relief")
+    def judge(self, burst: Burst, landmarks: Landmarks, opening: Aligned | None = None) -> Liveness:
+        features = BurstFeatures(burst, landmarks, opening)
+        return self.weigh(features, "pair" if burst.is_plain else "relief")
 
     def judge_photo(self, picture: Array, landmarks: Landmarks) -> Liveness:
         """By texture alone, which opens no door."""

@@ -6,7 +6,8 @@ aligned on the fine detail of log light, and pixels that change with the light l
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -48,12 +49,48 @@ _MOVES = (
 _RIDGE = 1e-9 * np.eye(len(_MOVES))  # keeps a featureless picture's equations solvable
 
 
+class _Step(NamedTuple):
+    """One step of Gauss-Newton, which moves any frame towards the mean of the lit ones."""
+
+    template: Floats
+    weighted_jacobian: Floats
+    inverse_hessian: Floats
+
+    def take(self, views: Floats, motions: Floats) -> Floats:
+        amounts = self.inverse_hessian @ (self.weighted_jacobian @ (views - self.template).T)
+        updates = (amounts.T @ _MOVES.reshape(len(_MOVES), -1)).reshape(-1, 3, 3)
+        return motions @ (_IDENTITY - updates)
+
+
+class _Contrast(NamedTuple):
+    """From the first lit frame, for all."""
+
+    floor: float  # keeps a black frame's noise from looking like detail
+    caps: list[float]  # for each level, so that a glint counts no more than a freckle
+
+
 @dataclass(frozen=True)
 class Registration:
     motions: Floats  # a 3x3 matrix for each frame, from the canvas to where the face then was
     travel_mm: float  # the farthest that the face got from where it started
     sharpness: float  # fine detail over coarse detail
     steadiness: float  # the share of the face's detail that the poorest lit frame kept
+    _contrast: _Contrast
+    _last_start: Floats  # the last frame's motion, before any step
+    _steps: list[_Step]
+
+    def with_unlit(self, crops: FaceCrops) -> Self:
+        """Follow the face into the unlit frames that `crops` has gained since.
+
+        Unlit frames move no others, so this equals registering the whole burst afresh.
+        """
+        padded = _padded(crops, crops.lights[len(self.motions) :])
+        details = _details(padded, self._contrast.floor)
+        _cap(details, self._contrast.caps)
+        motions = np.array([self._last_start] * len(padded))
+        for (level, _), step in zip(_SCHEDULE, self._steps, strict=True):
+            motions = step.take(level.views(details[level], motions), motions)
+        return replace(self, motions=np.concatenate([self.motions, motions]))
 
 
 class _Level:
@@ -68,23 +105,18 @@ class _Level:
         # How far each move carries each pixel; halved, since gradients span two pixels.
         self._rightward, self._downward = (np.float32(flows[:, axis] / 2) for axis in (0, 1))
 
-    def step(
-        self, details: Floats, motions: Floats, lit_share: Floats, robust: bool = False
-    ) -> tuple[Floats, Floats]:
-        """Move every frame towards the mean of the lit ones, by one step of Gauss-Newton.
-
-        Returns the new motions, and each frame's view under the old ones as a row.
-        """
+    def views(self, details: Floats, motions: Floats) -> Floats:
+        """Return each frame under its motion, as a row."""
         to_details = self._canvas_to_detail @ motions @ self._view_to_canvas
-        views = sample_each(details, to_details, self._size_px).reshape(len(details), -1)
+        return sample_each(details, to_details, self._size_px).reshape(len(details), -1)
+
+    def step_to_mean(self, views: Floats, lit_share: Floats, robust: bool) -> _Step:
         template = (lit_share @ views).reshape(self._size_px[::-1])
-        residuals = views - template.ravel()
         weighted = jacobian = self._jacobian(template)
         if robust:
-            weighted = jacobian * _votes((lit_share @ np.square(residuals)).reshape(template.shape))
-        amounts = cv2.invert(weighted @ jacobian.T + _RIDGE)[1] @ (weighted @ residuals.T)
-        updates = (amounts.T @ _MOVES.reshape(len(_MOVES), -1)).reshape(-1, 3, 3)
-        return motions @ (_IDENTITY - updates), views
+            variance = lit_share @ np.square(views - template.ravel())
+            weighted = jacobian * _votes(variance.reshape(template.shape))
+        return _Step(template.ravel(), weighted, cv2.invert(weighted @ jacobian.T + _RIDGE)[1])
 
     def _jacobian(self, template: Floats) -> Floats:
         """Return a row for each move: how it changes the template."""
@@ -94,48 +126,67 @@ class _Level:
 
 
 _COARSE, _FINE = _Level(2), _Level(1)
+# Each step's level, and whether it is robust. With a step fewer, more people are refused in bright
+# rooms, where each step gains less.
+_SCHEDULE = (_COARSE, False), (_COARSE, False), (_FINE, False), (_FINE, True), (_FINE, True)
+_CAPS_IN_MEDIANS = {_COARSE: 1.5, _FINE: 4.0}
 
 
 def register(crops: FaceCrops, is_lit: Array) -> Registration:
     first_lit = int(is_lit.argmax())
     lit_share = is_lit / np.float32(is_lit.sum())
-    logs = _padded_logs(crops, first_lit)
-    coarse = _details(halved(logs), first_lit, sigma_px=1.8, limit=1.5)
-    fine = _details(logs, first_lit, sigma_px=1.0, limit=4.0)
+    padded = _padded(crops, crops.lights)
+    floor = 0.08 * cv2.mean(padded[first_lit])[0] + 1e-6
+    details = _details(padded, floor)
+    caps = [
+        _CAPS_IN_MEDIANS[level] * quantile(np.abs(each[first_lit, ::3, ::3]), 0.5)
+        for level, each in details.items()
+    ]
+    _cap(details, caps)
 
-    motions = _search(coarse, first_lit, is_lit)
-    for _ in range(2):
-        motions, coarse_views = _COARSE.step(coarse, motions, lit_share)
-    # With a step fewer, more people are refused in bright rooms, where each step gains less.
-    for robust in (False, True, True):
-        motions, views = _FINE.step(fine, motions, lit_share, robust)
+    motions = starts = _search(details[_COARSE], first_lit, is_lit)
+    views, steps = {}, []
+    for level, robust in _SCHEDULE:
+        views[level] = level.views(details[level], motions)
+        steps.append(level.step_to_mean(views[level], lit_share, robust))
+        motions = steps[-1].take(views[level], motions)
 
-    template = lit_share @ views
+    template, fine, coarse = steps[-1].template, views[_FINE][is_lit], views[_COARSE][is_lit]
     places = (motions @ _CORNERS)[is_lit, :2]
     return Registration(
         motions,
         travel_mm=MM_PER_CANVAS_PX * math.sqrt(np.square(places - places[0]).sum(axis=1).max()),
-        sharpness=(_shared_power(views[is_lit]) / _shared_power(coarse_views[is_lit])) ** 0.5,
-        steadiness=float((views @ template)[is_lit].min()) / (float(template @ template) + 1e-9),
+        sharpness=(_shared_power(fine) / _shared_power(coarse)) ** 0.5,
+        steadiness=float((fine @ template).min()) / (float(template @ template) + 1e-9),
+        _contrast=_Contrast(floor, caps),
+        _last_start=starts[-1],
+        _steps=steps,
     )
 
 
-def _padded_logs(crops: FaceCrops, reference: int) -> Floats:
+def _padded(crops: FaceCrops, lights: list[Floats]) -> Floats:
     to_crop = crops.canvas_to_crop @ _PADDED_TO_CANVAS
-    padded = sample_each(crops.lights, [to_crop] * len(crops.lights), _PADDED_PX)
-    # The floor keeps a black frame's noise from looking like detail.
-    padded += np.float32(0.08 * cv2.mean(padded[reference])[0] + 1e-6)
+    return sample_each(lights, [to_crop] * len(lights), _PADDED_PX)
+
+
+def _details(padded: Floats, floor: float) -> dict[_Level, Floats]:
+    """Return what a blur removes from log light, at each level. `padded` is overwritten."""
+    padded += np.float32(floor)
     rows = padded.reshape(-1, _PADDED_PX[0])
-    return cv2.log(rows, dst=rows).reshape(padded.shape)
+    logs = cv2.log(rows, dst=rows).reshape(padded.shape)
+    return {_COARSE: _high_pass(halved(logs), sigma_px=1.8), _FINE: _high_pass(logs, sigma_px=1.0)}
 
 
-def _details(logs: Floats, reference: int, sigma_px: float, limit: float) -> Floats:
-    """Keep, in place, what a blur removes; capped, so a glint counts no more than a freckle."""
+def _high_pass(logs: Floats, sigma_px: float) -> Floats:
     side_px = 2 * round(2 * sigma_px) + 1
     for log in logs:
         log -= cv2.GaussianBlur(log, (side_px, side_px), sigma_px)
-    cap = limit * quantile(np.abs(logs[reference, ::3, ::3]), 0.5)
-    return logs.clip(-cap, cap, out=logs)
+    return logs
+
+
+def _cap(details: dict[_Level, Floats], caps: list[float]) -> None:
+    for each, cap in zip(details.values(), caps, strict=True):
+        each.clip(-cap, cap, out=each)
 
 
 def _shared_power(views: Floats) -> float:
