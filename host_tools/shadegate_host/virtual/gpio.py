@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, BinaryIO
 
 from shadegate_host.virtual.board import PIN_COUNT, Board
@@ -19,23 +20,32 @@ class LgpioError(Exception):
     """Like lgpio.error, this is no RuntimeError."""
 
 
-class FallWatch:
-    """Reports a pin's falling edges from a thread, with the times at which they happened."""
+class _Alerts:
+    """Reports falling edges with their times. Like lgpio, it has one thread for all the pins."""
 
-    def __init__(self, board: Board, pin: int, report: Callable[[int], object]) -> None:
-        self._board, self._pin, self._report = board, pin, report
-        self._seen, self._cancelled = len(board.history()), threading.Event()
-        threading.Thread(target=self._watch, daemon=True).start()
+    def __init__(self, board: Board) -> None:
+        self._board, self._seen = board, 0
+        self._reports: dict[int, Callable[[int], object]] = {}
+        self._ended = threading.Event()
 
-    def cancel(self) -> None:
-        self._cancelled.set()
+    def watch(self, pin: int, report: Callable[[int], object]) -> SimpleNamespace:
+        if not self._reports:
+            self._seen, self._ended = len(self._board.history()), threading.Event()
+            threading.Thread(target=self._run, args=(self._ended,), daemon=True).start()
+        self._reports[pin] = report
+        return SimpleNamespace(cancel=lambda: self._cancel(pin))
 
-    def _watch(self) -> None:
-        while not self._cancelled.wait(0.01):
+    def _cancel(self, pin: int) -> None:
+        self._reports.pop(pin, None)
+        if not self._reports:
+            self._ended.set()
+
+    def _run(self, ended: threading.Event) -> None:
+        while not ended.wait(0.01):
             for time_s, pin, level in self._board.history(skip=self._seen):
                 self._seen += 1
-                if pin == self._pin and not level:
-                    self._report(round(time_s * 1e9))
+                if not level and (report := self._reports.get(pin)):
+                    report(round(time_s * 1e9))
 
 
 class Lgpio:
@@ -48,6 +58,7 @@ class Lgpio:
         self._claims: dict[int, BinaryIO] = {}
         self._leases: dict[int, BinaryIO] = {}
         self._pulsing: set[int] = set()
+        self._alerts = _Alerts(self._board)
 
     def gpiochip_open(self, gpiochip: int) -> int:
         if gpiochip not in CHIP_LABELS:
@@ -71,9 +82,9 @@ class Lgpio:
     def gpio_claim_alert(self, handle: int, gpio: int, eFlags: int, lFlags: int = 0) -> None:  # noqa: N803
         self.gpio_claim_input(handle, gpio, lFlags)
 
-    def callback(self, handle: int, gpio: int, edge: int, func: Callable[..., None]) -> FallWatch:
+    def callback(self, handle: int, gpio: int, edge: int, func: Callable[..., None]) -> object:
         assert edge == self.FALLING_EDGE
-        return FallWatch(self._board, gpio, lambda time_ns: func(handle, gpio, 0, time_ns))
+        return self._alerts.watch(gpio, lambda time_ns: func(handle, gpio, 0, time_ns))
 
     def gpio_read(self, handle: int, gpio: int) -> int:
         self._require_claim(gpio)
