@@ -53,7 +53,7 @@ def test_a_value_that_is_not_finite_is_never_scored(model_folder, name, bad):
         model(values)
 
 
-@pytest.mark.parametrize(("beyond", "limit"), [(300.0, 255.0), (-40.0, 0.0)])
+@pytest.mark.parametrize(("beyond", "limit"), [(1.4, 127 / 128), (-1.4, -1.0)])
 def test_int8_input_saturates_and_does_not_wrap(model_folder, beyond, limit):
     model = load_model("embedder", model_folder)
     (clipped,), (exact,) = (model(np.full(model.input_shape, v)) for v in (beyond, limit))
@@ -61,9 +61,9 @@ def test_int8_input_saturates_and_does_not_wrap(model_folder, beyond, limit):
     assert np.array_equal(clipped, exact)
 
 
-@pytest.mark.parametrize(("name", "mean", "scale"), [("detector", 128, 2**-7), ("embedder", 0, 1)])
-def test_pixels_through_the_table_score_as_their_floats_do(model_folder, name, mean, scale):
-    model = load_model(name, model_folder)
+@pytest.mark.parametrize("name", ["detector", "embedder"])
+def test_pixels_through_the_table_score_as_their_floats_do(model_folder, name):
+    model, mean, scale = load_model(name, model_folder), 128, 2**-7
     pixels = np.random.default_rng(0).integers(0, 256, model.input_shape, np.uint8)[:, ::-1]
     by_table, by_floats = (
         model.for_pixels(mean, scale)(pixels),
