@@ -7,7 +7,7 @@ root=$1 lgpio=$2
 
 system="systemd-sysv udev dbus kmod openssh-server sudo linux-image-amd64 initramfs-tools zstd
     e2fsprogs gpiod procps python3-venv python3-numpy python3-evdev python3-spidev
-    python3-libcamera python3-pil"
+    python3-libcamera python3-pil mosquitto"
 builders="gcc make swig xz-utils linux-headers-amd64 linux-source python3-dev python3-setuptools"
 
 mmdebstrap --variant=apt --skip=check/empty --include="$system $builders" \

@@ -7,7 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from shadegate_host.deploy.release import door_requirements
+from shadegate_host.deploy.server_release import requirements
 from support.libcamera_stand_in import UNUSED
 from support.real_packages import package_file
 
@@ -40,15 +40,15 @@ def system():
 
 
 def wheels():
-    """What pip would download at a door."""
+    """What pip would download for a door and a server."""
 
     def download(folder):
         platforms = [f"--platform=manylinux_2_{minor}_x86_64" for minor in range(17, 42)]
         target = ["--python-version=3.13", "--platform=manylinux2014_x86_64", *platforms]
         pip = sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"
-        run(*pip, *target, "--dest", folder, *door_requirements())
+        run(*pip, *target, "--dest", folder, *requirements())
 
-    return cached("wheels", repr(door_requirements()), download)
+    return cached("wheels", repr(requirements()), download)
 
 
 def write_disk(disk, public_key):
@@ -72,5 +72,5 @@ def write_disk(disk, public_key):
         "sh",
         "/usr/local/sbin/make-like-a-pi",
     )
-    run("mke2fs", "-q", "-t", "ext4", "-E", "lazy_itable_init=0", "-d", root, disk, "3G")
+    run("mke2fs", "-q", "-t", "ext4", "-E", "lazy_itable_init=0", "-d", root, disk, "5G")
     shutil.rmtree(root)

@@ -33,16 +33,16 @@ def eventually(condition, patience_s=PATIENCE_S):
 
 class Machine:
     def __init__(self, folder, key):
-        self._folder, self._port, self._qemu, self._session = folder, free_port(), None, None
-        self.host = f"pi@{LOOPBACK}:{self._port}"
-        self._ssh = ["ssh", "-F", "none", "-p", str(self._port), "-i", str(key), f"pi@{LOOPBACK}"]
+        self._folder, self.port, self._qemu, self._session = folder, free_port(), None, None
+        self.host = f"pi@{LOOPBACK}:{self.port}"
+        self._ssh = ["ssh", "-F", "none", "-p", str(self.port), "-i", str(key), f"pi@{LOOPBACK}"]
         self._ssh += ["-S", str(folder / "ssh"), "-oBatchMode=yes", "-oLogLevel=ERROR"]
         self._ssh += [f"-oUserKnownHostsFile={folder}/hosts", "-oStrictHostKeyChecking=accept-new"]
         image.write_disk(folder / "disk", key.with_suffix(".pub"))
 
     def power_on(self):
         system = image.system()
-        network = f"user,model=virtio,restrict=on,hostfwd=tcp:{LOOPBACK}:{self._port}-:22"
+        network = f"user,model=virtio,restrict=on,hostfwd=tcp:{LOOPBACK}:{self.port}-:22"
         options = {
             "-accel": "tcg",
             "-cpu": "Westmere",  # enough for NumPy, and far quicker to emulate than AVX
@@ -77,6 +77,11 @@ class Machine:
         forward = f"{LOOPBACK}:{port}:{LOOPBACK}:{port}"
         subprocess.run([*self._ssh, "-O", "forward", "-R", forward], check=True)
 
+    def reach(self, port):
+        """Until it next boots, we find this loopback port of the machine's on our own."""
+        forward = f"{LOOPBACK}:{port}:{LOOPBACK}:{port}"
+        subprocess.run([*self._ssh, "-O", "forward", "-L", forward], check=True)
+
     def start(self, script):
         command = [*self._ssh, f"sudo sh -ec {shlex.quote(script)}"]
         return subprocess.Popen(
@@ -95,7 +100,7 @@ class Machine:
         return dict(line.split("=", 1) for line in shown.splitlines())
 
     def log(self):
-        return self.run("journalctl --boot --unit shadegate --output short-monotonic")
+        return self.run("journalctl --boot --unit 'shadegate*' --output short-monotonic")
 
     def present(self, card, **reader):
         self.run(f"echo '{json.dumps(list(key_events(card, **reader)))}' > /run/card-reader")

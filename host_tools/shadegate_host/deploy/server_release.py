@@ -85,11 +85,11 @@ def install(computer: Connection, model_folder: Path) -> PurePosixPath:
     for folder in (HOME, HOME / ".ssh"):
         owned = {"user": USER, "group": USER, "mode": "700"}
         computer.ensure("home", files.directory, path=str(folder), **owned)
-    requirements = "\n".join(_requirements()).encode()
+    libraries = "\n".join(requirements()).encode()
     # A new Python needs its libraries anew.
-    venv = PROGRAM / "venvs" / _digest({computer.shell(f"{PYTHON} -V"): requirements})
+    venv = PROGRAM / "venvs" / _digest({computer.shell(f"{PYTHON} -V"): libraries})
     content = _content(model_folder) | {
-        "requirements.txt": requirements,
+        "requirements.txt": libraries,
         "python": _PYTHON.format(venv=venv).encode(),
     }
     folder = PROGRAM / "releases" / f"{metadata.version('shadegate')}-{_digest(content)}"
@@ -114,7 +114,7 @@ def exists(computer: Connection, path: PurePosixPath) -> bool:
     return bool(computer.shell(f"[ ! -e {path} ] || echo yes"))
 
 
-def _requirements() -> list[str]:
+def requirements() -> list[str]:
     lines = (line.partition(";") for line in metadata.requires("shadegate") or [])
     return door_requirements() + [name for name, _, marker in lines if 'extra == "host"' in marker]
 
