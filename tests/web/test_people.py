@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from shadegate_host.photos.photo import MAX_PHOTO_BYTES
+from shadegate_host.photos.files import MAX_PHOTO_BYTES
 from shadegate_host.site.tables.sheets import MAX_TABLE_BYTES
 from shadegate_host.web.console.pictures import jpeg
 from shadegate_host.web.server.uploaded_photos import UploadedPhotos

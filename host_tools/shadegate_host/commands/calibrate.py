@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 from shadegate.arrays import Array, Floats
 from shadegate.errors import ShadegateError
 from shadegate.identity.entry import Calibration
-from shadegate_host.photos.photo import SUFFIXES
+from shadegate_host.photos.files import SUFFIXES
 from shadegate_host.photos.portraits import PortraitReader, read_each, read_photo
 from shadegate_host.photos.refusal import RefusedError
 

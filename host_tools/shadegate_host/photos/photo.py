@@ -10,13 +10,11 @@ from PIL import ExifTags, Image, PngImagePlugin
 from pillow_heif import register_heif_opener
 
 from shadegate.arrays import Array
+from shadegate_host.photos.files import FORMATS
 from shadegate_host.photos.refusal import RefusedError
 
-MAX_PHOTO_BYTES = 200 * 2**20
 MAX_PIXELS = 210_000_000  # the largest phone cameras have 200 million
 MAX_ASPECT = 20
-FORMATS = "JPEG", "HEIF", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM"
-SUFFIXES = {f".{name.lower()}" for name in (*FORMATS, "jpg", "heic", "tif", "jfif", "pgm")}
 
 # What sets a picture upright, for each value of the EXIF tag.
 _TURNS = {

@@ -20,7 +20,8 @@ from shadegate.strict import read_limited
 from shadegate.vision.alignment import crop_rgb, fit_similarity
 from shadegate.vision.faces import CROP_PX, LANDMARKS_IN_CROP, Detection, Face, FaceFinder
 from shadegate_host.parallel import progress_bar
-from shadegate_host.photos.photo import MAX_PHOTO_BYTES, Photo
+from shadegate_host.photos.files import MAX_PHOTO_BYTES
+from shadegate_host.photos.photo import Photo
 from shadegate_host.photos.refusal import RefusedError
 from shadegate_host.photos.tiles import TILE_PX, detect_in_tiles, is_among
 

@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from shadegate.access.roster import MAX_PEOPLE, Rules
 from shadegate.errors import ShadegateError
@@ -57,16 +57,19 @@ class Editor(Records):
     def set_rules(self, rules: Rules) -> None:
         if not (fields := rule_changes(rule_entries(self.rules), rule_entries(rules))):
             return
-        for what, used, defined in (
-            ("group", self.in_use("groups"), rules.groups),
-            ("schedule", self.in_use("schedule"), rules.schedules),
-        ):
-            if lost := [name for name in used if name not in defined]:
-                raise ShadegateError(
-                    f"nothing was changed: the id {used[lost[0]]!r} has the {what} {lost[0]!r}, "
-                    "which the new rules lack; keep it, or first take it from everyone"
-                )
+        self._require_unused("group", "groups", self.rules.groups.keys() - rules.groups)
+        self._require_unused("schedule", "schedule", self.rules.schedules.keys() - rules.schedules)
         self._set_entries(fields, rules=rules)
+
+    def _require_unused(
+        self, what: str, field: Literal["groups", "schedule"], removed: set[str]
+    ) -> None:
+        used = self.in_use(field) if removed else {}
+        if lost := [name for name in used if name in removed]:
+            raise ShadegateError(
+                f"nothing was changed: the id {used[lost[0]]!r} has the {what} {lost[0]!r}, "
+                "which the new rules lack; keep it, or first take it from everyone"
+            )
 
     def set_lockdown(self, lockdown: str | None) -> None:
         change = FieldChange("lockdown", self.state.lockdown, lockdown, lockdown is None)

@@ -1,5 +1,6 @@
 """A person as the site records them, and which of two values gives less access."""
 
+from base64 import b64encode
 from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
@@ -77,10 +78,11 @@ class PersonRecord(BaseModel):
         assert now.tzinfo
         return end_s(self.valid_until, now.tzinfo) <= now.timestamp()
 
-    def for_doors(self, templates: Mapping[Face, str]) -> Person:
+    def for_doors(self, templates: Mapping[Face, bytes]) -> Person:
         by_model: dict[str, tuple[str, ...]] = {}
         for face in self.faces:
-            by_model[face.model] = (*by_model.get(face.model, ()), templates[face])
+            packed = b64encode(templates[face]).decode()
+            by_model[face.model] = (*by_model.get(face.model, ()), packed)
         fields = {
             key: getattr(self, key) for key in ("id", "name", "pseudonym", "revoked", *RIGHTS)
         }

@@ -15,13 +15,15 @@ from shadegate.errors import ShadegateError
 from shadegate_host.site.history import Change, Entry, FieldChange
 from shadegate_host.site.lookup import NotFoundError, folded, loose_id
 from shadegate_host.site.person import Face, PersonRecord
-from shadegate_host.site.snapshot import SiteState, Snapshot, Templates
+from shadegate_host.site.snapshot import SiteState, Snapshot, StoredSnapshot, Templates
 
 Standing = Literal["active", "revoked", "visitor"]
+# A record leaves out its defaults. Looking for the key first spares most of them being parsed.
+_IS_SET = "(instr(record, '\"{0}\":true') AND json_extract(record, '$.{0}') IS 1)"
 _STANDINGS: dict[Standing, str] = {
-    "active": "json_extract(record, '$.revoked') IS NULL",
-    "revoked": "json_extract(record, '$.revoked')",
-    "visitor": "json_extract(record, '$.visitor')",
+    "active": f"NOT {_IS_SET.format('revoked')}",
+    "revoked": _IS_SET.format("revoked"),
+    "visitor": _IS_SET.format("visitor"),
 }
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _Item = TypeVar("_Item")
@@ -127,10 +129,12 @@ class Records:
         if standing:
             tests.append(_STANDINGS[standing])
         where = f"WHERE {' AND '.join(tests) or 1}"
-        items = self._people(
-            f"{where} ORDER BY folded_name LIMIT ? OFFSET ?", *words, limit, offset
-        )
-        return Page(items, self._count(f"people {where}", *words))
+        # One pass in the table's own order is quicker than two in the names' order.
+        order = "+folded_name, rowid" if tests else "folded_name"
+        rows = self._column(f"SELECT rowid FROM people {where} ORDER BY {order}", *words)
+        shown = json.dumps(rows[offset:] if limit < 0 else rows[offset : offset + limit])
+        items = self._people(f"WHERE rowid {_AMONG} ORDER BY folded_name, rowid", shown)
+        return Page(items, len(rows))
 
     def names(self, pseudonyms: Collection[str] | None) -> dict[str, tuple[str, str]]:
         query, values = "SELECT pseudonym, id, name FROM people", []
@@ -185,16 +189,20 @@ class Records:
         return Page(entries, self._count(f"history {where}", *values))
 
     def snapshot(self) -> Snapshot:
+        return self.stored().parsed()
+
+    def stored(self) -> StoredSnapshot:
         templates: Templates = defaultdict(dict)
         for person, model, origin, template in self._connection.execute("SELECT * FROM templates"):
             templates[person][Face(model, origin)] = template
-        return Snapshot.model_construct(
+        rest = Snapshot.model_construct(
             state=self.state,
             history=self.revisions(),
             erased=self.erased(),
-            people=self.everyone(),
+            people=[],
             templates=templates,
         )
+        return StoredSnapshot(rest, self._column("SELECT record FROM people ORDER BY rowid"))
 
     def _people(self, clauses: str, *values: Any) -> list[PersonRecord]:
         records = self._column(f"SELECT record FROM people {clauses}", *values)

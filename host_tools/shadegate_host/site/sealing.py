@@ -6,15 +6,17 @@ from collections.abc import Mapping
 
 from shadegate.link.sealing import SealedRoster, SecretKey, seal_roster
 from shadegate_host.site.keys import SiteKey
-from shadegate_host.site.snapshot import Snapshot
+from shadegate_host.site.snapshot import Snapshot, StoredSnapshot
 
 # The site's own name among a roster's readers, which no door can have. Release 0.1.0 used another,
 # so that a copy which still runs it stops, and does not take a narrowed roster for the whole.
 SITE_READER = "."
 
 
-def seal_snapshot(snapshot: Snapshot, key: SiteKey, door_keys: Mapping[str, SecretKey]) -> bytes:
-    records = zlib.compress(snapshot.model_dump_json().encode(), 1)
+def seal_snapshot(
+    snapshot: StoredSnapshot, key: SiteKey, door_keys: Mapping[str, SecretKey]
+) -> bytes:
+    records = zlib.compress(snapshot.as_json(), 1)
     readers = {**door_keys, SITE_READER: key.records_key}
     sealed_records = key.records_key.seal("records", records)
     return seal_roster(snapshot.roster(), key.signing_key, readers, sealed_records)

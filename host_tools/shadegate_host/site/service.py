@@ -34,7 +34,7 @@ from shadegate_host.site.rules import (
     without_door,
     write_rules_file,
 )
-from shadegate_host.site.snapshot import Snapshot
+from shadegate_host.site.snapshot import Snapshot, StoredSnapshot
 
 log = logging.getLogger(__name__)
 
@@ -145,11 +145,14 @@ class Site:
             return records.state.owes_doors
 
     def snapshot(self) -> Snapshot:
+        return self.stored().parsed()
+
+    def stored(self) -> StoredSnapshot:
         with self.reading() as records:
-            return records.snapshot()
+            return records.stored()
 
     def roster(self) -> Roster:
-        return self.snapshot().roster()
+        return self.stored().roster()
 
     def person(self, text: str) -> PersonRecord:
         with self.reading() as records:

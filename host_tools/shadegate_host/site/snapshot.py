@@ -1,8 +1,6 @@
 """All that a site knows at one revision: what its doors get, and what its other copies need."""
 
-from base64 import b64encode
-from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime, BaseModel, Field
 
@@ -43,17 +41,28 @@ class Snapshot(BaseModel, frozen=True, extra="forbid"):
         known = set(other.history)
         return {x.id for x in self.people if x.faces and x.revision_of("faces") not in known}
 
+
+class StoredSnapshot(NamedTuple):
+    """As the database has it, which is quick to read and a quarter of the size."""
+
+    rest: Snapshot  # without its people
+    people: list[str]  # as JSON
+
+    def parsed(self) -> Snapshot:
+        people = [PersonRecord.model_validate_json(text) for text in self.people]
+        return self.rest.model_copy(update={"people": people})
+
+    def as_json(self) -> bytes:
+        rest = self.rest.model_dump_json(exclude={"people"}).removesuffix("}")
+        return f'{rest},"people":[{",".join(self.people)}]}}'.encode()
+
     def roster(self) -> Roster:
-        state = self.state
+        state, people = self.rest.state, map(PersonRecord.model_validate_json, self.people)
         return Roster(
             **{key: value for key, value in state.rules if key != "format"},
             lockdown=state.lockdown,
             version=state.version,
             issued=state.issued,
-            history=tuple(self.history),
-            people=tuple(person.for_doors(dict(self._packed(person))) for person in self.people),
+            history=tuple(self.rest.history),
+            people=tuple(x.for_doors(self.rest.templates.get(x.id, {})) for x in people),
         )
-
-    def _packed(self, person: PersonRecord) -> Iterator[tuple[Face, str]]:
-        for face in person.faces:
-            yield face, b64encode(self.templates[person.id][face]).decode()

@@ -122,7 +122,8 @@ class _Sync:
             except RosterRefusedError as refused:
                 log.warning("a roster on the broker is passed over: %s", refused)
                 return
-            self._retained = sealed if topic == "roster" else self._retained
+            if topic == "roster":  # only its header is looked at again
+                self._retained = sealed._replace(body=b"")
             if sealed.header.revision not in self._known:
                 self._unseen.append(sealed)
 
@@ -166,13 +167,14 @@ class _Sync:
             self._renumber()
             # A door that stays connected hears the broker's copy only if it is published again.
             if not self._is_done() or self._any_refusal():
-                snapshot = self._site.snapshot()
-                self._known.update(snapshot.history)
-                self._head = self._head._replace(
-                    version=snapshot.state.version, revision=snapshot.revision
-                )
-                sealed = seal_snapshot(snapshot, self._key, self._door_keys)
-                self._broker.publish(ALL_DOORS, "roster", sealed, retain=True)
+                self._broker.publish(ALL_DOORS, "roster", self._sealed(), retain=True)
+
+    def _sealed(self) -> bytes:
+        stored = self._site.stored()
+        version, revision = stored.rest.state.version, stored.rest.revision
+        self._known.update(stored.rest.history)
+        self._head = self._head._replace(version=version, revision=revision)
+        return seal_snapshot(stored, self._key, self._door_keys)
 
     def _renumber(self) -> None:
         """Above every version that is out there, and dated afresh if its age matters."""

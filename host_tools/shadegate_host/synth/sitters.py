@@ -16,7 +16,7 @@ from shadegate.errors import ShadegateError
 from shadegate.liveness.canvas import binned, sample
 from shadegate.liveness.portrait import Portrait
 from shadegate_host.lab.dataset.media import largest_face, read_photo
-from shadegate_host.photos.photo import SUFFIXES
+from shadegate_host.photos.files import SUFFIXES
 from shadegate_host.photos.refusal import RefusedError
 from shadegate_host.synth.camera import Pinhole
 from shadegate_host.synth.fields import blur, chance, inside, mix

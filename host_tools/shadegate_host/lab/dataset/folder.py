@@ -14,7 +14,7 @@ from shadegate.capture.labels import means_live
 from shadegate.capture.video import VIDEO_SUFFIXES
 from shadegate.errors import ShadegateError
 from shadegate.liveness.features import Role
-from shadegate_host.photos.photo import SUFFIXES as PHOTO_SUFFIXES
+from shadegate_host.photos.files import SUFFIXES as PHOTO_SUFFIXES
 
 log = logging.getLogger(__name__)
 

@@ -22,7 +22,8 @@ from shadegate.liveness.photo_pair import burst_of_photos
 from shadegate.strict import read_limited
 from shadegate.vision.faces import shared_finder
 from shadegate_host.lab.dataset.folder import Recording
-from shadegate_host.photos.photo import MAX_PHOTO_BYTES, Photo
+from shadegate_host.photos.files import MAX_PHOTO_BYTES
+from shadegate_host.photos.photo import Photo
 from shadegate_host.photos.refusal import RefusedError
 
 log = logging.getLogger(__name__)

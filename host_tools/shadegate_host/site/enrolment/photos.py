@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from shadegate_host.photos.files import SUFFIXES
 from shadegate_host.photos.refusal import RefusedError
 from shadegate_host.site.enrolment.request import EnrolmentRequest, Sample
 from shadegate_host.site.person import Face
@@ -190,8 +191,6 @@ def _listing(folder: Path) -> dict[str, list[Path]]:
 
 
 def _pictures_in(folder: Path) -> list[Path]:
-    from shadegate_host.photos.photo import SUFFIXES
-
     pictures = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in SUFFIXES)
     if not pictures:
         raise RefusedError("no_photo", f"the folder {folder} holds no photo; put one there")

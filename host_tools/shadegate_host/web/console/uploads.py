@@ -10,7 +10,8 @@ from PIL import Image
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-from shadegate_host.photos.photo import FORMATS, Photo
+from shadegate_host.photos.files import FORMATS
+from shadegate_host.photos.photo import Photo
 
 MAX_BYTES = 48 << 20
 MAX_HELD_BYTES = 256 << 20  # by all requests together

@@ -84,7 +84,7 @@ class Services:
     def running(self) -> Iterator[None]:
         self.note("server_started")
         steps = {
-            self.delivery.step: 0.1,
+            self.delivery.step: 0.2,
             self.alerts.step: 1.0,
             self.verification.step: 0.5,
             self.captures.drop_expired: 10.0,

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from shadegate_host.photos.photo import SUFFIXES
+from shadegate_host.photos.files import SUFFIXES
 
 _Parts = tuple[str, ...]
 

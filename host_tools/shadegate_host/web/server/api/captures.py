@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from shadegate.access.roster import new_pseudonym
 from shadegate.link.commands import ENROL_WINDOW_S
-from shadegate_host.photos.photo import MAX_PHOTO_BYTES
+from shadegate_host.photos.files import MAX_PHOTO_BYTES
 from shadegate_host.photos.refusal import RefusedError
 from shadegate_host.site.broker import connected
 from shadegate_host.site.enrolment.at_door import DoorEnrolment

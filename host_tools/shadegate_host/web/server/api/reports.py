@@ -1,8 +1,6 @@
 """Who came in, who needs a new photo, why someone is refused, and all that is held of them."""
 
-from base64 import b64encode
 from datetime import datetime, timedelta
-from functools import lru_cache
 from typing import Annotated
 
 from fastapi import Query, Response
@@ -15,7 +13,6 @@ from shadegate.access.terms import Method
 from shadegate_host.site.audit import export, search
 from shadegate_host.site.enrolment.photos import embedder_id
 from shadegate_host.site.explanation import explain, situation_at
-from shadegate_host.site.service import Site
 from shadegate_host.site.times import read_time
 from shadegate_host.web.server.api.bodies import MAX_OFFSET, History
 from shadegate_host.web.server.api.doors import find_door
@@ -129,10 +126,10 @@ def who_needs_a_new_photo(call: Caller, limit: Limit = 200) -> NewPhotos:
     with call.services.archive() as archive:
         tallies = search.by_person(archive, search.Filter(kinds=search.NEAR_MISS, since=since))
     tallies.sort(key=lambda tally: tally.times, reverse=True)
-    outdated = _outdated(call.site, call.site.head().revision)
+    outdated = call.site.without_template(embedder_id())
     return NewPhotos(
         near_misses=[each for each in _named(call, tallies[:limit]) if each.person],
-        outdated=outdated[:limit],
+        outdated=[Named(person=x.id, name=x.name, pseudonym=x.pseudonym) for x in outdated[:limit]],
         outdated_total=len(outdated),
     )
 
@@ -149,7 +146,7 @@ def explain_access(
     found, view = find_person(call, person), find_door(call, door)
     with call.site.reading() as records:
         state, time = records.state, read_time(at, records.now).astimezone(records.zone)
-        templates = {face: _packed(own) for face, own in records.templates_of(found.id).items()}
+        templates = records.templates_of(found.id)
     roster = Roster(**dict(state.rules), version=state.version, issued=state.issued)
     if view.status.state:
         situation = situation_at(view.status.state, time)
@@ -184,10 +181,6 @@ def _has_no_lock(door: DoorView) -> bool:
     return bool((state := door.status.state) and not state.lock)
 
 
-def _packed(template: bytes) -> str:
-    return b64encode(template).decode()
-
-
 def _admitted(call: Call, day: str) -> list[search.Tally]:
     now = datetime.now(zone_of(call))
     since, until = read_time(day, now, "start"), read_time(day, now, "end")
@@ -198,9 +191,3 @@ def _admitted(call: Call, day: str) -> list[search.Tally]:
 def _named(call: Call, tallies: list[search.Tally]) -> list[Tally]:
     names, zone = call.site.names([tally.pseudonym for tally in tallies]), zone_of(call)
     return [Tally(**row) for row in export.tally_rows(tallies, names, zone)]
-
-
-@lru_cache(maxsize=1)
-def _outdated(site: Site, _revision: str | None) -> list[Named]:
-    people = site.without_template(embedder_id())
-    return [Named(person=each.id, name=each.name, pseudonym=each.pseudonym) for each in people]
