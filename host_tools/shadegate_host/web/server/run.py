@@ -3,9 +3,10 @@
 import fcntl
 import json
 import logging
+import resource
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cryptography.hazmat.primitives.hashes import SHA256
@@ -23,6 +24,7 @@ from shadegate_host.web.server.services import Services
 log = logging.getLogger(__name__)
 
 LOCK_NAME = "server.lock"
+OPEN_FILES = 4096  # each photo of an import waits in a file of its own
 
 
 def serve(
@@ -37,6 +39,7 @@ def serve(
     on_stop: Callable[[], None] = lambda: None,
 ) -> None:
     """`name` is what browsers call this computer. `on_start` is given the address to open."""
+    _allow_open_files()
     with _only_server(services.site), bound(host, port) as listener:
         address, port = listener.getsockname()[:2]
         name = name or (socket.gethostname() if address in EVERY_ADDRESS else host)
@@ -60,6 +63,12 @@ def serve(
 
         with services.running():
             AnnouncingServer(config, start, stop).run([listener])
+
+
+def _allow_open_files() -> None:
+    now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # the system allows fewer
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(now, OPEN_FILES), most))
 
 
 def own_certificate(site: Site, name: str) -> Holder:

@@ -59,9 +59,10 @@ class Services:
         self.verification = Verification(site.folder, self.store)
         self.captures = Held[Capture]("that face or card", capacity=1000)
         self.uploads = Held[Upload]("that table", capacity=2)
-        # One thread each, so that a crowd of either fills no memory and holds up nothing else.
+        # One thread each, so that a crowd of any fills no memory and holds up nothing else.
         self.passwords = ThreadPoolExecutor(1, "passwords")
         self.photos = ThreadPoolExecutor(1, "photos")
+        self.imports = ThreadPoolExecutor(1, "imports")
         self.rules_mutex = threading.Lock()  # each edit of one rule rewrites its whole table
         self.stopping = threading.Event()
 

@@ -89,7 +89,7 @@ async def preview_import(request: Request, call: Caller) -> Import:
         except ValidationError as error:
             raise HTTPException(422, describe_invalid(error)) from None
         photos = [each for each in form.getlist("photos") if isinstance(each, UploadFile)]
-        work = call.services.photos.submit(_prepare, call, table, photos, options)
+        work = call.services.imports.submit(_prepare, call, table, photos, options)
         requests, notes = await asyncio.wrap_future(work)
     name = Path(table.filename or "a table").name[:100]
     upload = Upload(name, requests, options.whole_staff, options.most_leavers, None)
