@@ -126,6 +126,15 @@ def test_reception_gives_only_short_passes_for_visitors_groups(api, reception):
     assert (entry["actor"], entry["source"]) == ("ada", "API token desk")
 
 
+def test_reception_cannot_learn_whose_card_a_number_is(api, reception):
+    add(api, "55", name="Chief Executive")
+    body = {"name": "Guest", "valid_until": "tomorrow", "groups": ["guests, a/b"]}
+    assert reception.post("visitors", json=body | {"cards": ["54", "55"]}).status_code == 403
+    answer = reception.post("visitors", json=body | {"cards": ["55"]})
+    assert refusal(answer)[1] == "card_taken" and "Chief" not in answer.text
+    assert "tried to give a visitor a staff card" in api.told(kind="act")[0]
+
+
 def test_an_import_shows_its_changes_and_then_makes_only_those(api):
     rows = f"61,Admiral,C:\\hr\\Admiral.JPG,{CONSENT},,", "62,Carded,,,62,card"
     shown = preview(api, *rows, photos=[("admiral.jpg", jpeg(admiral()))])

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from shadegate.errors import ShadegateError
+from shadegate_host.photos.refusal import RefusedError
 from shadegate_host.site.card_fit import card_misfits
 from shadegate_host.site.enrolment import edits
 from shadegate_host.site.enrolment.admission import erased_among
@@ -93,11 +94,12 @@ def list_visitors(
 
 @routes.post("/visitors", status_code=201, openapi_extra=needs("reception"))
 def add_visitor(body: NewVisitor, call: Caller) -> PersonSaved:
-    """A pass that ends by itself. Reception's lasts up to 14 days, and has only groups that are
-    `for_visitors`."""
+    """A pass that ends by itself. Reception's lasts up to 14 days, and has at most one card and
+    only groups that are `for_visitors`."""
     row, samples, _ = _newcomer(call, body)
     if not may(call.identity.role, "manager"):
         _require_reception_pass(call, row)
+        _require_free_card(call, row)
     return _saved(call, edits.add_visitor(call.site, row, call.actor, samples), body)
 
 
@@ -216,6 +218,17 @@ def _require_reception_pass(call: Call, row: Row) -> None:
         raise HTTPException(
             403, f"a pass from reception must end within {days} days; ask a manager"
         )
+
+
+def _require_free_card(call: Call, row: Row) -> None:
+    """Or the front desk could try numbers unseen until it was told whose card one is."""
+    if len(cards := row.values.get("cards") or ()) > 1:
+        raise HTTPException(403, "a pass from reception has one card; ask a manager")
+    with call.site.reading() as records:
+        holders = records.with_ids(records.holders_of(cards).values())
+    if not all(holder.visitor for holder in holders.values()):
+        call.record("tried to give a visitor a staff card")
+        raise RefusedError("card_taken", "that card is not free; take another, or ask a manager")
 
 
 def _saved(call: Call, result: RowResult, body: PersonFields | None = None) -> PersonSaved:
