@@ -210,7 +210,7 @@ def test_an_erased_person_and_a_later_releases_event_still_verify(host, tmp_path
         (["--archive", "front/journal.sqlite3", "--offline"], "goes after --journal"),
         (["--journal", "front/journal.sqlite3", "--door", "back"], "is of the door front"),
         (["--person", "bo"], "needs --site"),
-        (["--site", "site", "--person", "bo surnme"], "'bo surname' (id 'bo')"),
+        (["--site", "site", "--person", "bo surnme"], "is it 'bo surname' (id 'bo')"),
         (["--since", "today", "--until", "yesterday"], "no event could match"),
         (["--door", "#"], "not a door's name"),
     ],

@@ -29,11 +29,14 @@ class Presence:
     online: bool = False
     state: State | None = None
 
-    def hear(self, message: Message) -> None:
+    def hear(self, message: Message) -> bool:
+        """Whether it is a door's availability or state."""
         if message.leaf == "availability":
             self.online = message.payload == b"online"
-        elif message.leaf == "state":
-            self.state = parse(State, message.payload) or self.state
+            return bool(message.payload)
+        state = parse(State, message.payload) if message.leaf == "state" else None
+        self.state = state or self.state
+        return state is not None
 
     @property
     def may_admit(self) -> bool:
@@ -50,8 +53,9 @@ def roll_call(broker: Broker) -> dict[str, Presence]:
         for message in broker.messages(left_s):
             if message.retained:
                 end_s = time.monotonic() + QUIET_S
-            if message.leaf in ("availability", "state") and message.payload:
-                doors.setdefault(message.door, Presence()).hear(message)
+            presence = doors.get(message.door, Presence())
+            if presence.hear(message):
+                doors[message.door] = presence
     return dict(sorted(doors.items()))
 
 
