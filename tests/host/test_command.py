@@ -144,3 +144,4 @@ def test_a_lockdown_from_another_copy_of_the_site_is_ended_too(host, broker, tmp
         assert host("command", "lockdown", "--all", "--site", other).status == 0
         assert host("command", "end-lockdown", "--all", "--site", site.folder).status == 0
         assert (site.lockdown(), front.door.roster.lockdown) == (None, None)
+        assert host("status", "--site", site.folder).status == 0

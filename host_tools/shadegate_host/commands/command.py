@@ -113,11 +113,11 @@ def _keep_state(site: Site, arguments: argparse.Namespace, order: Order, locks: 
             return True
         # Over a link of its own, so that the doors' replies wait on the first.
         with connected(broker_settings(site, arguments.broker)) as broker:
-            for _ in range(2):  # the first sync may take in another copy's lockdown
-                report = sync(site, broker, actor, 0 if locks else arguments.wait)
-                show_taken_in(report)
-                if not site.set_lockdown(lockdown, actor):
-                    break
+            wait_s = 0 if locks else arguments.wait
+            show_taken_in(report := sync(site, broker, actor, wait_s))
+            if site.lockdown() != lockdown:  # it has taken in another copy's
+                site.set_lockdown(lockdown, actor)
+                show_taken_in(report := sync(site, broker, actor, wait_s))
     except ShadegateError as error:
         log.error("%s", error)
         log.error("this is NOT ON THE ROSTER that doors fetch, so no offline door will get it")
