@@ -2,13 +2,14 @@
 
 import json
 import subprocess
+from unittest import mock
 
 import pytest
 
 from shadegate.link.sealing import SealedRoster
 from shadegate_host.deploy.mosquitto import STAFF, SiteTls
 from shadegate_host.site.broker import connected
-from shadegate_host.site.inventory import add_door
+from shadegate_host.site.inventory import add_door, remove_door
 from shadegate_host.site.service import Site
 from support.broker import PATIENCE_S, Subscriber, eventually
 from support.host import HOST
@@ -81,11 +82,13 @@ def test_a_retired_door_is_locked_down_and_no_longer_waited_for(front, at, site,
     assert at("doors", "retire", "bakc").status == 2
     with SyncedDoor(tmp_path, "back", site).running() as back:
         at("sync")
+        assert back.card(2) == "wrong_door"
         assert at("doors", "retire", "back").status == 0
         assert back.card(1) == "lockdown"
         assert at("sync").status == at("status").status == 0
-    for words in ["sync"], ["status"], ["audit"]:
-        assert at(*words).status == 0
+    assert at("sync").status == at("status").status == 0
+    audit = at("audit", "--person", "p2")
+    assert (audit.status, [line["door"] for line in audit.lines]) == (0, ["back"])
     assert site.rules().groups == {"staff": ("front",)}
     add_door(site.folder, "back", "pi@another")
     at("sync")
@@ -150,6 +153,14 @@ def test_replacing_a_doors_key_changes_no_other(secured, at, site):
     assert at("keys", "replace", "nobody").status == 2
     assert at("keys", "replace", "back").status == 1
     assert [site.door_keys()[door] == before[door] for door in before] == [True, False]
+
+
+def test_a_backups_new_keys_are_not_done_while_a_later_door_has_the_old(front, at, site):
+    at("sync")
+    remove_door(site.folder, "front")
+    with mock.patch("shadegate_host.commands.deploy.run", return_value=0):
+        result = at("keys", "replace", "site")
+    assert (result.status, "add front to doors.toml" in result.said) == (1, True)
 
 
 def test_no_command_makes_a_key_for_a_site_that_has_lost_its_own(at, site):

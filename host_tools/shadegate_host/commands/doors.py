@@ -2,11 +2,9 @@
 
 import argparse
 import logging
-from datetime import UTC, datetime
 
 from shadegate.errors import ShadegateError
-from shadegate.link.commands import new_command
-from shadegate.link.messages import Reply
+from shadegate.link.messages import State
 from shadegate.link.sealing import ALL_DOORS
 from shadegate_host.commands.delivery import show_taken_in
 from shadegate_host.commands.options import (
@@ -17,10 +15,14 @@ from shadegate_host.commands.options import (
 )
 from shadegate_host.deploy.broker_setup import update_broker
 from shadegate_host.deploy.mosquitto import SiteTls
+from shadegate_host.site.audit.archive import ARCHIVE_NAME, open_archive
+from shadegate_host.site.audit.collector import collect
 from shadegate_host.site.broker import Broker, broker_settings, connected
-from shadegate_host.site.doors import parse, roll_call
+from shadegate_host.site.doors import roll_call
+from shadegate_host.site.orders import Order
 from shadegate_host.site.service import Site
 from shadegate_host.site.sync import sync
+from shadegate_host.site.wording import plain
 
 log = logging.getLogger(__name__)
 
@@ -47,27 +49,24 @@ def run(arguments: argparse.Namespace) -> int:
     with connected(broker_settings(site, arguments.broker)) as broker:
         presence = roll_call(broker).get(door)
         _require(is_known or presence is not None, door)
-        # No revocation will reach it again.
-        may_admit = bool(presence and presence.may_admit)
-        if may_admit and not _locks_down(broker, door, arguments.wait):
-            log.error("%s seems to be online, and did not confirm a lockdown", door)
-        else:
-            may_admit = False
+        # No revocation will reach it again, and no `audit` will ask it.
+        is_done = not (presence and presence.may_admit) or _locks_down(broker, arguments)
         site.retire_door(door, actor)
+        if presence and presence.online and presence.state:
+            is_done &= _collects(site, broker, presence.state, arguments.wait)
         broker.forget(door)
-    has_conflicts = False
     # The roster on the broker is sealed for it too, until the next.
     with connected(broker_settings(site, arguments.broker)) as broker:
         if site.doors():
             show_taken_in(report := sync(site, broker, actor, arguments.wait))
-            has_conflicts = bool(report.conflicts)
+            is_done &= not report.conflicts
         else:
             broker.publish(ALL_DOORS, "roster", b"", retain=True)
     if plan := SiteTls(site).plan():
         SiteTls(site).door(door).remove()
         update_broker(site, plan)
     _tell_of_its_roster(door)
-    return EXIT_UNFINISHED if may_admit or has_conflicts else 0
+    return 0 if is_done else EXIT_UNFINISHED
 
 
 def _require(is_known: bool, door: str) -> None:
@@ -75,12 +74,29 @@ def _require(is_known: bool, door: str) -> None:
         raise ShadegateError(f"neither doors.toml nor the broker knows {door}; check its name")
 
 
-def _locks_down(broker: Broker, door: str, wait_s: float) -> bool:
-    order = new_command("lockdown", door, datetime.now(UTC))
-    broker.subscribe("reply", door=door)
-    broker.publish(door, "command", order.payload())
-    replies = (parse(Reply, each.payload) for each in broker.messages(wait_s))
-    return next((reply.ok for reply in replies if reply and reply.id == order.id), False)
+def _locks_down(broker: Broker, arguments: argparse.Namespace) -> bool:
+    order = Order("lockdown", None, actor_of(arguments).name)
+    order.send(broker, [arguments.door])
+    (outcome,) = order.outcomes(broker, arguments.wait)
+    if not outcome.ok:
+        log.error("%s seems to be online, and did not confirm a lockdown", outcome.door)
+    return outcome.ok
+
+
+def _collects(site: Site, broker: Broker, state: State, wait_s: float) -> bool:
+    try:
+        with open_archive(site.folder / ARCHIVE_NAME) as archive:
+            collector = collect(archive, broker, {state.door: state}, wait_s, lambda _done: None)
+            archive.update_digests()
+        trouble = collector.troubles.get(state.door)
+    except ShadegateError as error:
+        trouble = str(error)
+    if trouble:
+        log.error(
+            "its last events were not collected (%s); `audit --journal` reads them from its card",
+            plain(trouble),
+        )
+    return not trouble
 
 
 def _tell_of_its_roster(door: str) -> None:

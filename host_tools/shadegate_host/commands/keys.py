@@ -59,8 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
     tls, replacement = SiteTls(site), Replacement(site, arguments.holders)
     plan = plan_of(tls, arguments) if replacement.certificates else None
     ssh_keys = read_public_keys(arguments.only_ssh_key) if arguments.only_ssh_key else None
-    if site.key_file.exists():  # what only the doors have can be trusted only under the old key
-        _pending(site, actor, BRIEF_WAIT_S)
+    # What only the doors have can be trusted only under the old key.
+    known = _pending(site, actor, BRIEF_WAIT_S) if site.key_file.exists() else set()
     replacement.make_keys(actor)
     steps = []
     try:
@@ -73,6 +73,11 @@ def run(arguments: argparse.Namespace) -> int:
         steps.append("run `deploy`; a door that was installed by hand needs `door-key` again")
     if steps or _pending(site, actor, arguments.wait) & set(replacement.doors):
         steps.append("run `sync`, until it exits 0")
+    # A backup lacks the doors that were added after it.
+    if replacement.concerns_every_door and (unlisted := sorted(known.difference(site.doors()))):
+        steps.append(
+            f"add {', '.join(unlisted)} to doors.toml, and run `certificates` and `deploy`"
+        )
     _tell_of_other_keys(replacement, arguments)
     if steps:
         log.error(

@@ -29,7 +29,8 @@ class Replacement:
         # Nothing can withdraw the broker's certificate, so its authority must go with it.
         has_authority = self.is_everything or "broker" in holders
         self._stolen = [name for name in listed if name in holders]
-        self.doors = listed if self._has_site_key or has_authority else self._stolen
+        self.concerns_every_door = self._has_site_key or has_authority
+        self.doors = listed if self.concerns_every_door else self._stolen
         self.staff = [name for name in STAFF if (has_authority or name in holders) and tls.plan()]
         self.certificates: list[Holder] = []
         if tls.plan():
