@@ -231,7 +231,9 @@ def test_without_a_broker_a_deploy_brings_only_newer_rosters(installer, door):
     older = (records := installer.site_folder / "site.sqlite3").read_bytes()
     (installer.site_folder / "tls/broker.toml").unlink()
     Site(installer.site_folder).erase(["bo"], TESTER)
+    assert Site(installer.site_folder).owes_doors()
     assert installer.run("deploy")["changes"] == ["release", "roster"]
+    assert not Site(installer.site_folder).owes_doors()
     eventually(lambda: '"bo"' not in door.path(ROSTER).with_suffix(".copy").read_text())
     newer = records.read_bytes()
     records.write_bytes(older)

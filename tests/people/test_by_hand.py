@@ -162,3 +162,16 @@ def test_a_revocation_loads_no_library_for_faces(office):
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
     assert office.card(7654321) == "revoked"
+
+
+def test_an_emptied_photo_does_not_pass_for_a_removed_face(office):
+    office.enrol(ANN)
+    result = office.run("people", "set", "1", "photo=")
+    assert (result.status, "consent=no" in result.said, office.sees("1b")) == (2, True, "1")
+
+
+def test_a_revocation_with_one_wrong_name_says_that_the_others_keep_their_access(office):
+    office.enrol(ANN, BOB)
+    result = office.run("people", "revoke", "2", "Cy Fox")
+    assert (result.status, "NOBODY WAS REVOKED" in result.said) == (2, True)
+    assert office.card(222) == "granted"

@@ -239,3 +239,14 @@ def test_validity_counts_to_the_minute(staffed):
     noon = datetime(2030, 7, 1, 12, tzinfo=UTC)
     seen = [staffed.card(222, time=noon - timedelta(minutes=early)) for early in (1, 0)]
     assert seen == ["granted", "expired"]
+
+
+def test_a_leaver_who_was_never_enrolled_stays_without_a_face_or_a_card(office):
+    rows = f"1,Ann Lee,1.jpg,{CONSENT},111,Left", f"2,Bob Roy,gone.jpg,{CONSENT},222,Left"
+    header = "id,name,photo,consent,cards,status"
+    for outcome in "enrolled", "unchanged":
+        assert office.outcomes(*rows, header=header) == [outcome] * 2
+    assert (office.card(111), MadeUpReader.looked_at) == ("unknown_card", [])
+    office.change("reinstate", "1")
+    office.enrol(rows[0].replace("Left", "Active"), header=header)
+    assert office.sees("1b") == "1"

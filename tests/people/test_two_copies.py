@@ -158,5 +158,25 @@ def test_an_import_fails_every_night_until_the_doors_have_what_it_took_away(copi
 def test_an_import_that_takes_access_away_fails_if_no_broker_leads_to_the_doors(copies, office):
     office.site.settings_file.write_text("")
     assert office.enrol(f"3,P 3,3.jpg,{CONSENT},3,,,staff").status == 0
-    result = office.enrol(f"3,P 3,3.jpg,{CONSENT},3,,2020-01-01,staff")
-    assert (result.status, "STILL DECIDE AS BEFORE" in result.said) == (1, True)
+    for _ in range(2):
+        result = office.enrol(f"3,P 3,3.jpg,{CONSENT},3,,2020-01-01,staff")
+        assert (result.status, "STILL DECIDE AS BEFORE" in result.said) == (1, True)
+
+
+def test_so_does_one_in_a_copy_that_has_a_broker_and_lists_no_door(copies, office):
+    (office.folder / "site/doors.toml").unlink()
+    result = office.enrol(f"1,P 1,1.jpg,{CONSENT},1;10,face;card,2020-01-01,staff")
+    assert (result.status, "NO DOOR IS KNOWN TO HAVE IT" in result.said) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("row", "option"), [("9,Nine,,,9,card,2020-01-01,staff", ""), ("", "--whole-staff")]
+)
+def test_an_import_ends_the_access_of_someone_whom_only_the_other_copy_enrolled(
+    copies, office, row, option
+):
+    copies("second", "people add 9 name=Nine cards=9 groups=staff")
+    assert copies.door.admits("9")
+    staff = (office.folder / "staff.csv").read_text().splitlines()[1:]
+    result = office.enrol(*staff, row, options=option.split())
+    assert (result.status, copies.door.admits("9")) == (0, False)

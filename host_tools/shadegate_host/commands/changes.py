@@ -45,6 +45,10 @@ def _told_fields(fields: Iterable[FieldChange]) -> str:
 
 def _told_field(change: FieldChange) -> str:
     field, before, after = change[:3]
+    if field.startswith(("groups.", "schedules.")) and after is None:
+        return f"{field} removed"
+    if field.startswith(("groups.", "schedules.")) and before is None:
+        return f"{field} made, with {_told(after)}"
     if field != "faces":
         return f"{field} {_told(before)} -> {_told(after)}"
     added = [f"+ {face}" for face in after if face not in before]

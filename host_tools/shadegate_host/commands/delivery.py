@@ -58,6 +58,20 @@ def deliver_change(site: Site, arguments: argparse.Namespace, prints_doors: bool
     return EXIT_PENDING if report.conflicts else 0
 
 
+def catch_up_first(site: Site, arguments: argparse.Namespace) -> int:
+    """A table takes nothing from someone of whom only another copy of the site knows."""
+    from shadegate_host.site.broker import broker_settings, connected
+    from shadegate_host.site.sync import catch_up
+
+    try:
+        with connected(broker_settings(site, arguments.broker)) as broker:
+            show_taken_in(report := catch_up(site, broker, actor_of(arguments)))
+    except ShadegateError as error:
+        log.warning("if another copy of this site has changes, they are not seen: %s", error)
+        return 0
+    return EXIT_PENDING if report.conflicts else 0
+
+
 def show_taken_in(report: "SyncReport") -> None:
     if changes := report.taken_in:
         revoked = (x for change in changes for x in change.fields if x.field == "revoked")

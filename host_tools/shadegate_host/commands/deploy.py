@@ -82,6 +82,8 @@ def run(arguments: argparse.Namespace) -> int:
             note_last_deployed(site, deployed)
     if without_roster:
         all_well &= _sync(site, without_roster, arguments)
+    if all_well and all(name in releases and not releases[name].config.mqtt for name in doors):
+        site.note_delivery(roster.revision, actor_of(arguments))
     return 0 if all_well else 1
 
 

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from shadegate.errors import ShadegateError
 from shadegate_host.arguments import whole_number
 from shadegate_host.commands.changes import show_card_misfits, show_changes
-from shadegate_host.commands.delivery import EXIT_PENDING, deliver_change
+from shadegate_host.commands.delivery import EXIT_PENDING, catch_up_first, deliver_change
 from shadegate_host.commands.options import (
     actor_of,
     add_broker_arguments,
@@ -74,6 +74,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise ShadegateError("--most-leavers needs --whole-staff")
     path, is_new = arguments.table, not (arguments.site / SETTINGS_NAME).exists()
     with _rarer_collections(), _site_so_far(arguments.site, is_new) as site:
+        has_broker = not is_new and bool(site.settings.mqtt or arguments.broker)
+        status = catch_up_first(site, arguments) if has_broker and not arguments.dry_run else 0
         how = conventions_of(site, arguments.dates)
         table = read_table(path, how, arguments.encoding, arguments.sheet)
         for note in table.notes:
@@ -96,7 +98,7 @@ def run(arguments: argparse.Namespace) -> int:
         log.warning("%s", plain(note))
     counts = Counter(result.outcome for result in report.results)
     tally = ", ".join(f"{count} {outcome}" for outcome, count in sorted(counts.items()))
-    status = EXIT_SOME_REFUSED if any(x.refusal or x.disputed for x in report.results) else 0
+    status |= EXIT_SOME_REFUSED if any(x.refusal or x.disputed for x in report.results) else 0
     if arguments.dry_run:
         log.info("%s; this was a dry run, and nothing was saved", tally)
         return status
@@ -106,14 +108,14 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _deliver(site: Site, changes: list[Change], arguments: argparse.Namespace) -> int:
     """What takes access away goes to the doors now, even if an earlier command saved it."""
-    if site.owes_doors() and site.doors():
+    if site.owes_doors():
         if site.settings.mqtt or arguments.broker:
             log.info("access has been taken away, so the roster goes to the doors now")
             return deliver_change(site, arguments, prints_doors=False)
-        if any(change.loses for change in changes):
+        if site.doors():
             log.error(
-                "this takes access away, but no broker is named, so THE DOORS STILL DECIDE AS "
-                "BEFORE; give --broker, or `deploy` the doors that have none"
+                "access has been taken away, but no broker is named, so THE DOORS STILL DECIDE AS "
+                "BEFORE; give --broker or, if they have none, `deploy` them all"
             )
             return EXIT_PENDING
     if changes:

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from shadegate.errors import ShadegateError
 from shadegate_host.arguments import whole_number
 from shadegate_host.commands.changes import show_card_misfits, show_changes, tell_change
 from shadegate_host.commands.delivery import deliver_change
@@ -67,7 +68,10 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     standings = {"revoke": site.revoke, "reinstate": site.reinstate, "erase": site.erase}
     if action in standings:
-        show_changes(standings[action](arguments.people, actor_of(arguments)))
+        try:
+            show_changes(standings[action](arguments.people, actor_of(arguments)))
+        except ShadegateError as error:
+            raise ShadegateError(f"NOBODY WAS {action.upper()}D: {error}") from error
     else:
         _edit(site, arguments)
         show_card_misfits(site)

@@ -264,6 +264,12 @@ class Site:
     def doors(self) -> list[str]:
         return list(load_inventory(self.folder).doors)
 
+    def note_delivery(self, revision: str | None, actor: Actor) -> None:
+        """Every door has this revision."""
+        with self.editing(actor) as editor:
+            if editor.state.owes_doors and editor.head().revision == revision:
+                editor.set_owes_doors(False)
+
     def retired_doors(self) -> set[str]:
         retired = set(self._spent_generations())
         return retired and retired.difference(self.doors())

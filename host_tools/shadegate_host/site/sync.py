@@ -23,7 +23,8 @@ COPY_PATIENCE_S = 2.0  # before the first publication; a later copy is still tak
 MAX_BELIEVED_VERSION = 2**32  # one door's false claim must not use up the site's numbers
 
 REMEDIES = {
-    "forged": "its commands.site_key is not this site's; deploy it again",
+    "forged": "its commands.site_key is not this folder's; if another copy has replaced the keys, "
+    "use that copy, and otherwise deploy the door again",
     "not_addressed": "its key is not the one for its name in doors.toml; deploy it again",
     "unusable": "it runs another release or model; see its log",
     "not_stored": "it uses the roster but cannot save it; check its disk",
@@ -51,6 +52,11 @@ def sync(
     return _Sync(site, broker, actor, overruled).run(wait_s)
 
 
+def catch_up(site: Site, broker: Broker, actor: Actor) -> SyncReport:
+    """Only takes in what other copies of the site have done. It has no result for any door."""
+    return _Sync(site, broker, actor, ()).catch_up()
+
+
 class _Sync:
     def __init__(
         self, site: Site, broker: Broker, actor: Actor, overruled: Collection[str]
@@ -66,21 +72,21 @@ class _Sync:
         self._read_site()
 
     def run(self, wait_s: float) -> SyncReport:
-        self._listen()
-        self._settle()
+        self.catch_up()
+        self._publish()
         self._hear_until(self._is_done, wait_s)
         is_awaited = not all(map(self._has_applied, self._door_keys))
         if is_awaited and (self._site.folder / BROKER_PLAN).exists():
             self._broker.provoke_save()
         results = self._results()
         if all(result.applied for result in results):
-            self._note_delivery()
+            self._site.note_delivery(self._head.revision, self._actor)
         return SyncReport(results, self._taken_in, self._conflicts)
 
-    def _note_delivery(self) -> None:
-        with self._site.editing(self._actor) as editor:
-            if editor.state.owes_doors and editor.head().revision == self._head.revision:
-                editor.set_owes_doors(False)
+    def catch_up(self) -> SyncReport:
+        self._listen()
+        self._take_in_all()
+        return SyncReport([], self._taken_in, self._conflicts)
 
     def _read_site(self) -> None:
         with self._site.reading() as records:
@@ -93,12 +99,11 @@ class _Sync:
         ):
             self._hear(message)
 
-    def _settle(self) -> None:
+    def _take_in_all(self) -> None:
         self._take_in()
         if self._ask_for_copies():
             self._hear_until(lambda: bool(self._unseen), COPY_PATIENCE_S, settling=False)
             self._take_in()
-        self._publish()
 
     def _hear_until(
         self, is_done: Callable[[], bool], wait_s: float, settling: bool = True
@@ -108,7 +113,8 @@ class _Sync:
         for message in self._broker.messages(wait_s):
             self._hear(message)
             if settling and (self._unseen or self._unasked([message.door])):
-                self._settle()
+                self._take_in_all()
+                self._publish()
             if is_done():
                 return
 

@@ -102,6 +102,8 @@ def edit_person(
         raise ShadegateError("nothing was changed: to replace a face, give a photo")
     with site.editing(actor, dry_run) as editor:
         before = editor.find(person)
+        if "photo" in row.values and not samples and before.faces and "consent" not in row.values:
+            raise ShadegateError("nothing was changed: to remove their face, give consent=no")
         if further_card or cancelled_card:
             named = dict.fromkeys((*before.cards, further_card))
             cards = tuple(card for card in named if card and card != cancelled_card)

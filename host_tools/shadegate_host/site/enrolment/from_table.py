@@ -45,9 +45,10 @@ def propose(request: EnrolmentRequest, before: PersonRecord | None, records: Rec
     row = request.row
     proposal = Proposal(request, before, before or newcomer(row), notes=list(request.notes))
     person = proposal.after
-    if not before and is_leaver(row) and row.id and person.name:
+    if is_only_a_leaver(before, row) and row.id and person.name:
         # Recorded, so that an older table cannot enrol them. Nothing else of theirs is needed.
-        proposal.change(revoked=True, imported={"name": person.name, "active": False})
+        if not before:
+            proposal.change(revoked=True, imported={"name": person.name, "active": False})
         return proposal
     cells = _changed_cells(person, row)
     values = _values(person, row, cells, records)
@@ -75,6 +76,14 @@ def propose(request: EnrolmentRequest, before: PersonRecord | None, records: Rec
 
 def is_leaver(row: Row) -> bool:
     return row.values.get("active") is False
+
+
+def is_only_a_leaver(person: PersonRecord | None, row: Row) -> bool:
+    """The row is a leaver's, and the site has nothing of theirs to take away."""
+    if not person:
+        return is_leaver(row)
+    has_left = person.revoked and person.imported.get("active") is False
+    return is_leaver(row) and has_left and not (person.cards or person.consent or person.faces)
 
 
 def consent_after(person: PersonRecord | None, row: Row) -> date | None:

@@ -20,7 +20,7 @@ from shadegate_host.site.enrolment.admission import (
 )
 from shadegate_host.site.enrolment.from_table import (
     consent_after,
-    is_leaver,
+    is_only_a_leaver,
     propose,
     wants_template,
 )
@@ -71,7 +71,7 @@ def prepare_import(site: Site, table: Table, photo_folder: Path) -> list[Enrolme
     jobs = []
     for request in (each for each in unsettled if each.row.id not in erased):
         person = people.get(request.row.id)
-        if consent_after(person, request.row) and (person or not is_leaver(request.row)):
+        if consent_after(person, request.row) and not is_only_a_leaver(person, request.row):
             jobs.append(PhotoJob(request, partial(wants_template, person)))
     add_samples(jobs, digests)
     return requests
