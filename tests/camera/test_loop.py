@@ -133,20 +133,36 @@ def test_a_ring_that_clips_the_face_is_allowed_for_in_the_retry(pi, watching):
         assert notes.next_attempt() == ("live", "face_relief", True)
 
 
-def test_a_camera_that_drops_frames_spoils_only_one_fast_burst(pi, watching):
-    pi.change(dropped_share=0.3)
-    fast = CAMERA.model_copy(update={"switch_in_gap": True, "mains_hz": 50})
-    with watching(notes := Notes(), camera=fast):
-        attempt = notes.next_attempt()
-        if attempt == ("unsure", "frames_lost", False):
-            attempt = notes.next_attempt()
-    assert attempt == ("live", "face_relief", True)
+def test_the_door_times_its_camera_and_is_quick_until_frames_drop(pi, watching, model_folder):
+    assessor, periods_s = Assessor(model_folder), []
+    assess = assessor.assess
+
+    def noting(burst, early):
+        periods_s.append(np.diff([frame.time_s for frame in burst.frames]).min())
+        return assess(burst, early)
+
+    def attempts():
+        """A busy machine may spoil a timing or a quick burst, which the door then tries again."""
+        for _ in range(50):
+            yield notes.next_attempt()
+            loop.rearm()
+
+    assessor.assess = noting
+    with watching(notes := Notes(), assessor=assessor, ring=RingSettings(pause_s=0.5)) as (loop, _):
+        assert any(verdict == "live" and periods_s[-1] < 0.04 for verdict, *_ in attempts())
+        assert periods_s[0] > 0.049
+        pi.change(dropped_share=0.3)
+        loop.rearm()
+        assert ("unsure", "frames_lost", False) in attempts()
+        assert ("live", "face_relief", True) in attempts()
+    assert periods_s[-1] > 0.049
 
 
 def test_a_plain_ring_flashes_once_and_its_pair_is_judged(pi, watching, model_folder):
     pi.change(ring_pins=(24,) * 4)
     assessor, bursts = Assessor(model_folder, plain_ring=True), []
-    assess, assessor.assess = assessor.assess, lambda burst: bursts.append(burst) or assess(burst)
+    assess = assessor.assess
+    assessor.assess = lambda burst, early: bursts.append(burst) or assess(burst, early)
     plain = RingSettings(plain_pin=24, pause_s=60.0)
     with watching(notes := Notes(), assessor=assessor, ring=plain):
         assert notes.next_attempt()[1] != "patterns_do_not_span_ring"
@@ -154,9 +170,10 @@ def test_a_plain_ring_flashes_once_and_its_pair_is_judged(pi, watching, model_fo
     assert [change[1:] for change in pi.board.history()] == [(24, 1), (24, 0)]
 
 
-def test_a_fault_in_the_assessor_ends_the_loop_with_no_verdict(watching, model_folder):
+@pytest.mark.parametrize("stage", ["begin", "assess"])
+def test_a_fault_in_the_assessor_ends_the_loop_with_no_verdict(watching, model_folder, stage):
     assessor = Assessor(model_folder)
-    assessor.assess = lambda burst: 1 / 0
+    setattr(assessor, stage, lambda *_: 1 / 0)
     with watching(notes := Notes(), assessor=assessor) as (_, running):
         assert isinstance(running.exception(timeout=30), ZeroDivisionError)
     assert notes.attempts.empty()

@@ -5,6 +5,7 @@ import pytest
 
 from shadegate.capture.auto_exposure import AutoExposure
 from shadegate.capture.metering import Subject
+from shadegate.capture.pace import Pace
 from shadegate.hardware.camera_settings import CameraSettings
 from shadegate.hardware.ring import Ring, RingSettings
 from support.optics import INDOORS, MODULE_3
@@ -18,9 +19,8 @@ def asked():
 @pytest.fixture
 def lighting(pi, asked):
     camera = SimpleNamespace(limits=MODULE_3, expose=asked.append)
-    return AutoExposure(
-        camera, Ring(RingSettings()), CameraSettings(switch_in_gap=True, mains_hz=50)
-    )
+    settings = CameraSettings(mains_hz=50)
+    return AutoExposure(camera, Ring(RingSettings()), settings, Pace(settings))
 
 
 def shot(time_s, exposure=INDOORS):
@@ -37,13 +37,13 @@ def test_a_request_that_was_taken_back_is_waited_out(lighting, asked):
     assert asked == [asked[0], asked[1], asked[0]]
 
 
-def test_after_a_noisy_burst_exposures_are_long_for_an_hour(lighting, asked):
-    face = Subject(5.0, 0.55)
-    lighting.meter_face(shot(0), face)
-    lighting.stop_hurrying(shot(1))
-    for time_s in (2, 3000, 4000):
-        lighting.meter_face(shot(time_s), face)
-    assert [exposure.time_s for exposure in asked] == [0.01, 0.02, 0.01]
+@pytest.mark.parametrize("room_rate", [0.0, 5.0])
+def test_the_doorsteps_exposure_serves_a_face_at_any_distance(lighting, asked, room_rate):
+    wall = np.full((8, 8, 3), 65535 * room_rate / 1.5 * INDOORS.product_s, np.uint16)
+    lighting.meter_doorstep(shot(0), wall)
+    for distance_m in (0.35, 0.55, 0.9):
+        assert lighting.meter_face(shot(0.5, asked[0]), Subject(room_rate, distance_m))
+    assert [exposure.time_s for exposure in asked] == [0.02]
 
 
 def test_the_glow_never_blinks_and_stays_on_for_a_visitor(pi, lighting):

@@ -5,16 +5,20 @@ from hypothesis import strategies as st
 
 from shadegate.capture.burst import Burst, Frame
 from shadegate.capture.mains import FIRST_PROBE
-from shadegate.capture.metering import FAR_M, GOOD_LEVELS, USUAL_FLASH_RATE, Meter, Subject
+from shadegate.capture.metering import GOOD_LEVELS, NEAREST_M, USUAL_FLASH_RATE, Meter, Subject
+from shadegate.capture.pace import Pace
 from shadegate.hardware.camera_settings import CameraSettings
 from shadegate.segments import HALVES, UNLIT
-from support.optics import MODULE_3
+from support.optics import MODULE_3, timing_off_by
 
 
 def meter_for(mains_hz, period_s=None, in_gap=False, plain=False):
     period_ms = period_s and 1e3 * period_s
-    settings = CameraSettings(mains_hz=mains_hz, frame_period_ms=period_ms, switch_in_gap=in_gap)
-    return Meter(MODULE_3, settings, plain, switching_s=0)
+    settings = CameraSettings(mains_hz=mains_hz, frame_period_ms=period_ms)
+    pace = Pace(settings)
+    if in_gap:
+        pace.note_timing(timing_off_by(0), MODULE_3.readout_s)
+    return Meter(MODULE_3, settings, pace, plain, switching_s=0)
 
 
 def whole(number):
@@ -26,12 +30,17 @@ def test_from_darkness_to_sunlight_a_lit_face_is_in_range_and_the_choice_holds(
     rate, distance_m, mains_hz, in_gap
 ):
     meter = meter_for(mains_hz, in_gap=in_gap)
-    subject = Subject(rate, distance_m, unhurried=distance_m > FAR_M)
+    subject = Subject(rate, distance_m)
     exposure = meter.choose(subject, FIRST_PROBE)
-    lit_level = (rate + USUAL_FLASH_RATE * (0.5 / distance_m) ** 2) * exposure.product_s
-    assert GOOD_LEVELS[0] <= lit_level <= GOOD_LEVELS[1]
+    lit_level, nearest_level = (
+        (rate + USUAL_FLASH_RATE * (0.5 / each_m) ** 2) * exposure.product_s
+        for each_m in (distance_m, min(distance_m, NEAREST_M))
+    )
+    assert lit_level <= GOOD_LEVELS[1]
+    # A dim face has had all the time, and more gain would clip it as it comes nearer.
+    assert lit_level >= GOOD_LEVELS[0] or (exposure.time_s > 0.016 and nearest_level > 0.7)
     assert meter.choose(subject._replace(rate=1.05 * rate), exposure) == exposure
-    assert exposure.time_s + MODULE_3.readout_s < exposure.period_s
+    assert exposure.time_s + MODULE_3.readout_s / (2 if in_gap else 1) < exposure.period_s
 
 
 @given(st.floats(0, 25), st.sampled_from([50, 60]), st.floats(0.02, 0.1))
@@ -41,34 +50,37 @@ def test_indoors_exposure_and_period_are_whole_flicker_cycles(rate, mains_hz, pe
     assert whole(exposure.period_s * 2 * mains_hz)
 
 
+@pytest.mark.parametrize("in_gap", [False, True])
 @pytest.mark.parametrize("mains_hz", [50, 60, None])
-def test_a_face_that_was_too_noisy_gets_twice_the_light(mains_hz):
-    meter, subject = meter_for(mains_hz), Subject(1.0, 0.85)
+def test_a_face_that_was_too_noisy_gets_twice_the_light(mains_hz, in_gap):
+    meter, subject = meter_for(mains_hz, in_gap=in_gap), Subject(1.0, 0.85)
     usual = meter.choose(subject, FIRST_PROBE)
     slow = meter.choose(subject._replace(faint_flash_rate=1.0), usual)
     assert slow.time_s == pytest.approx(2 * usual.time_s)
-    assert slow.time_s + MODULE_3.readout_s < slow.period_s <= 0.1
+    assert slow.time_s + MODULE_3.readout_s / (2 if in_gap else 1) < slow.period_s <= 0.1
 
 
-@given(st.floats(0, 5000), st.sampled_from([50, 60]), st.booleans())
-def test_the_fast_burst_leaves_a_gap_and_is_still_blind_to_flicker(rate, mains_hz, unhurried):
-    subject = Subject(rate, 0.55, unhurried=unhurried)
+@given(st.floats(0, 5000), st.floats(0.3, 1.0), st.sampled_from([50, 60, None]))
+def test_the_quick_burst_gathers_as_much_light_and_is_blind_to_flicker(rate, distance_m, mains_hz):
+    subject = Subject(rate, distance_m)
     time_s, _, period_s = meter_for(mains_hz, in_gap=True).choose(subject, FIRST_PROBE)
-    assert period_s - time_s - MODULE_3.readout_s > 0.002
-    assert whole(time_s * 2 * mains_hz) or whole(period_s * 2 * mains_hz)
-    assert unhurried or period_s < 0.034
+    assert time_s == meter_for(mains_hz or 60).choose(subject, FIRST_PROBE).time_s
+    assert period_s - time_s - MODULE_3.readout_s / 2 > 0.002
+    for each_hz in [mains_hz] if mains_hz else [50, 60]:
+        assert whole(time_s * 2 * each_hz) or whole(period_s * 2 * each_hz)
+    assert period_s < 0.034 or (time_s < 0.5 / 60 and not mains_hz)
 
 
 def test_a_plain_ring_is_given_more_headroom():
     half, whole_ring = (
-        meter_for(50, plain=plain).choose(Subject(0, 0.5), FIRST_PROBE) for plain in (False, True)
+        meter_for(50, plain=plain).choose(Subject(0, NEAREST_M), FIRST_PROBE)
+        for plain in (False, True)
     )
     assert whole_ring.product_s == pytest.approx(half.product_s / 2, rel=0.2)
 
 
-@pytest.mark.parametrize("in_gap", [False, True])
-def test_with_unknown_mains_the_period_suits_both(in_gap):
-    period_s = meter_for(None, 0.03, in_gap).choose(Subject(5, 0.55), FIRST_PROBE).period_s
+def test_with_unknown_mains_the_period_suits_both():
+    period_s = meter_for(None, 0.03).choose(Subject(5, 0.55), FIRST_PROBE).period_s
     assert whole(period_s * 100)
     assert whole(period_s * 120)
 

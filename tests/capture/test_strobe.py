@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from shadegate.capture.challenge import CHALLENGES, PLAIN_FLASH
-from shadegate.capture.strobe import FramesLostError, take_burst
+from shadegate.capture.strobe import FramesLostError, Strobe
 from shadegate.hardware.ring import Ring, RingSettings
 from shadegate.segments import SEGMENTS
 from support.libcamera_stand_in import real_picamera2
@@ -28,7 +28,8 @@ def flash(pi, ring, max_gap_s=PATIENT_S, before=lambda camera: None, challenge=C
     with open_camera() as camera:
         with camera.shot() as latest:
             before(camera)
-        return take_burst(camera, ring, challenge, card_region(camera.view), latest, max_gap_s)
+        strobe = Strobe(camera, ring, card_region(camera.view), latest, max_gap_s)
+        return strobe.take_burst(challenge)
 
 
 def assert_dark(pi):

@@ -24,11 +24,11 @@ door.CONFIG = re.sub(r"(?m)^budget = \\d+", "budget = 4", door.CONFIG)
 LOSE_FRAMES = """
 from pathlib import Path
 from shadegate.capture import strobe
-def take_burst(*arguments, take=strobe.take_burst):
+def take_burst(*arguments, take=strobe.Strobe.take_burst):
     if Path(__file__).with_name("lose-frames").exists():
         raise strobe.FramesLostError("a frame is late")
     return take(*arguments)
-strobe.take_burst = take_burst
+strobe.Strobe.take_burst = take_burst
 """
 # Answers a visit with these events, and then with silence.
 HANGING_VISIT = """(lines) => {

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from shadegate.capture.challenge import CHALLENGES
-from shadegate.capture.strobe import take_burst
+from shadegate.capture.strobe import Strobe
 from shadegate.config import load_config
 from shadegate.hardware.ring import Ring
 from shadegate.segments import SEGMENTS
@@ -44,7 +44,7 @@ def worst_label_error(doctor):
     with doctor.pi.installed(), open_camera(**timing) as camera:
         with camera.shot() as latest:
             region = card_region(camera.view)
-        burst = take_burst(camera, Ring(config.ring), CHALLENGES[700], region, latest, 2.0)
+        burst = Strobe(camera, Ring(config.ring), region, latest, 2.0).take_burst(CHALLENGES[700])
     return max(
         np.abs(stripe_levels(frame.pixels) / 0.51 - [at in frame.lit for at in SEGMENTS]).max()
         for frame in burst.frames
@@ -59,7 +59,7 @@ def test_a_sound_door_passes_within_the_rings_limits_and_stays_locked(doctor):
     for check in ("camera", "exposure", "orientation", "timing", "segments", "decision", "eyes"):
         assert visit[check]["status"] == "pass"
     timing = visit["timing"]["measured"]
-    fast = visit["timing"]["settings"].get("camera.switch_in_gap", False)
+    fast = "allows the quick burst" in visit["timing"]["summary"]
     assert fast == (timing["margin_ms"] >= 0.5) or timing["margin_ms"] == 0.5  # it is rounded
     assert timing["readout_ms"] == pytest.approx(1296 * 0.0134, abs=1)
     assert np.abs(timing["first_row_ends_ms"]).max() < 1
@@ -83,7 +83,6 @@ def test_slow_leds_are_measured_and_the_door_then_labels_its_frames_rightly(doct
     advice = visit["timing"]["settings"]
     assert advice["camera.timestamp_marks"] == "exposure_end"
     assert advice["camera.timestamp_offset_ms"] == pytest.approx(-39, abs=1)
-    assert "camera.switch_in_gap" not in advice
     assert 3 <= advice["camera.guard_ms"] <= 5
     assert worst_label_error(doctor) > 0.5
     doctor.obey(visit)

@@ -55,7 +55,9 @@ def test_a_large_region_has_no_seams_and_its_last_row_is_known(rotation):
     pixels = layout.read_rgb(mosaic(as_mounted, "RGGB", 10), NEUTRAL, region) / 65535
     expected = np.rot90(as_mounted, -rotation // 90)[50:360, 20:350]
     np.testing.assert_allclose(pixels, expected, atol=0.001)
-    assert layout.read_by(region) == expected[..., 0].max()
+    assert layout.rows_of(region) == pytest.approx(
+        (expected[..., 0].min() - 1 / 400, expected[..., 0].max())
+    )
 
 
 @pytest.mark.parametrize("bits", [10, 16])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from shadegate.capture.challenge import CHALLENGES
-from shadegate.capture.strobe import take_burst
+from shadegate.capture.strobe import Strobe
 from shadegate.config import load_config
 from shadegate.errors import ShadegateError
 from shadegate.hardware.ring import Ring, RingLimitError, RingSettings
@@ -98,7 +98,7 @@ def test_a_burst_is_labelled_rightly(pi):
     with open_camera() as camera:
         with camera.shot() as latest:
             region = card_region(camera.view)
-        burst = take_burst(camera, ring, CHALLENGES[9], region, latest, max_gap_s=2.0)
+        burst = Strobe(camera, ring, region, latest, max_gap_s=2.0).take_burst(CHALLENGES[9])
     for frame in burst.frames:
         expected = [0.51 * (segment in frame.lit) for segment in SEGMENTS]
         assert np.abs(stripe_levels(frame.pixels) - expected).max() < 0.025

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from shadegate.capture.timing import Timing
 from shadegate.hardware.camera import Camera, Exposure, SensorLimits
 from shadegate.hardware.camera_settings import CameraSettings
 
@@ -17,6 +18,11 @@ STRIPE_PX = 16
 def open_camera(exposure=INDOORS, **settings):
     with closing(Camera(CameraSettings(**settings), exposure)) as camera:
         yield camera
+
+
+def timing_off_by(error_s):
+    """Of a Module 3 whose rows gather light this much later than the door expects."""
+    return Timing(np.full(2, error_s), np.full(2, 0.01), np.zeros(2), readout_s=0.0173)
 
 
 def show_card(pi, colour=(0.5, 0.5, 0.5)):

@@ -5,22 +5,24 @@ import math
 import threading
 import time
 from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import Literal
 
 from shadegate.arrays import Array, Floats
-from shadegate.camera.assessment import Assessment, Assessor
+from shadegate.camera.assessment import Assessment, Assessor, EarlyWork
 from shadegate.camera.listener import Listener
 from shadegate.camera.recorder import record
 from shadegate.camera.tracking import Track, Tracker
-from shadegate.camera.viewfinder import Sighting, Viewfinder, display, is_facing
+from shadegate.camera.viewfinder import JUDGED_IN_BOXES, Sighting, Viewfinder, display, is_facing
 from shadegate.capture.auto_exposure import AutoExposure
 from shadegate.capture.burst import Burst
 from shadegate.capture.challenge import PLAIN_FLASH, new_challenge
 from shadegate.capture.mains import FIRST_PROBE
 from shadegate.capture.metering import Subject, highlight, middle_of, rate_of
-from shadegate.capture.strobe import FramesLostError, take_burst
+from shadegate.capture.pace import Pace
+from shadegate.capture.strobe import FramesLostError, Quick, Strobe
 from shadegate.errors import ShadegateError
 from shadegate.hardware.camera import Camera, CameraLostError, Shot
 from shadegate.hardware.camera_raw import Region
@@ -33,10 +35,10 @@ log = logging.getLogger(__name__)
 
 Health = Literal["starting", "ok", "camera_lost"]
 
-LOOK_EVERY_S = 0.045
+LOOK_EVERY_S = 0.028
 LINGERER_EVERY_S = 0.145  # once everybody in view has been judged
 ANNOUNCING_S = 0.02  # left to the threads that carry a decision to the lock and the broker
-WARY_S = 60.0  # after a lost burst, the ring waits for each frame before it moves on
+TIMED_BURST_FRAMES = 14  # with some to spare
 REOPEN_PAUSE_S = 1.0
 PATIENCE_S = 2.5  # for stillness and the exposure; after that the burst's own checks decide
 HOLD_STILL_AFTER_S = 1.0
@@ -57,12 +59,13 @@ class CameraLoop:
         self._settings, self._ring_settings = camera_settings, ring_settings
         self._assessor, self._finder, self._listener = assessor, finder, listener
         self._tracker = Tracker()
+        self._pace = Pace(camera_settings)
         self._rearmings: deque[bool] = deque(maxlen=2)
         self._given_ring: Ring | None = None
         self._is_open = False
         self._opened = ExitStack()
         self._hinted: tuple[Advice | None, float] = None, -math.inf
-        self._looked_s = self._wary_until_s = -math.inf
+        self._looked_s = -math.inf
         self.health: Health = "starting"
 
     def open(self, ring: Ring | None = None) -> None:
@@ -103,7 +106,8 @@ class CameraLoop:
         self._camera = self._opened.enter_context(closing(Camera(self._settings, FIRST_PROBE)))
         self._opened.callback(ring.off)
         self._viewfinder = Viewfinder(self._camera, self._finder)
-        self._auto_exposure = AutoExposure(self._camera, ring, self._settings)
+        self._auto_exposure = AutoExposure(self._camera, ring, self._settings, self._pace)
+        self._worker = self._opened.enter_context(ThreadPoolExecutor(1, "early work"))
         self._is_open = True
 
     def _try_opening(self) -> bool:
@@ -222,25 +226,47 @@ class CameraLoop:
             self._listener.hint(advice)
 
     def _attempt(self, track: Track, latest: Shot) -> None:
+        strobe = self._strobe(track.sighting, latest)
         try:
-            burst = self._flash(track.sighting.crop(self._camera.view), latest)
+            burst, assessment = self._flash_and_assess(strobe)
         except (FramesLostError, CameraLostError) as error:
             log.warning("a burst was cut short: %s", error)
-            self._wary_until_s = time.monotonic() + WARY_S
+            self._pace.note_lost_burst()
             self._report(track, Assessment(unsure("frames_lost"), None), time.monotonic())
             if isinstance(error, CameraLostError):
                 raise
             return
-        assessment = self._assessor.assess(burst)
         self._report(track, assessment, burst.frames[-1].time_s or latest.time_s)
         time.sleep(ANNOUNCING_S)
+        if timing := strobe.timing():
+            self._pace.note_timing(timing, self._camera.limits.readout_s)
+        else:
+            self._pace.note_burst(assessment.liveness.verdict == "live")
         self._learn_from(burst, assessment, track, latest)
 
-    def _flash(self, region: Region, latest: Shot) -> Burst:
-        challenge = PLAIN_FLASH if self._ring.plain else new_challenge()
+    def _strobe(self, face: Sighting, latest: Shot) -> Strobe:
+        view, readout_s = self._camera.view, self._pace.readout_s
+        quick = None if readout_s is None else Quick(face.crop(view, JUDGED_IN_BOXES), readout_s)
+        has_time = TIMED_BURST_FRAMES * latest.exposure.period_s <= self._ring_settings.max_on_s
+        timed = has_time and self._pace.wants_timing(latest.exposure)
         max_gap_s = self._settings.max_frame_gap_ms / 1e3
-        in_gap = self._settings.switch_in_gap and time.monotonic() > self._wary_until_s
-        return take_burst(self._camera, self._ring, challenge, region, latest, max_gap_s, in_gap)
+        return Strobe(self._camera, self._ring, face.crop(view), latest, max_gap_s, quick, timed)
+
+    def _flash_and_assess(self, strobe: Strobe) -> tuple[Burst, Assessment]:
+        """Most of the work is done while the last frame is on its way.
+
+        That has a thread of its own, so that a slow Pi still takes the frame on time.
+        """
+        challenge = PLAIN_FLASH if self._ring.plain else new_challenge()
+        begun: list[Future[EarlyWork]] = []
+        try:
+            burst = strobe.take_burst(
+                challenge,
+                lambda opening: begun.append(self._worker.submit(self._assessor.begin, opening)),
+            )
+        finally:
+            wait(begun)  # the models serve one thread at a time
+        return burst, self._assessor.assess(burst, begun[0].result())
 
     def _report(self, track: Track, assessment: Assessment, captured_mono_s: float) -> None:
         final = track.note_verdict(assessment.liveness.verdict, self._settings.retries)
@@ -254,8 +280,6 @@ class CameraLoop:
         )
         too_noisy = assessment.liveness.reason == "too_noisy"
         track.note_faint_flash(flash_rate if too_noisy else None)
-        if too_noisy and not track.far:
-            self._auto_exposure.stop_hurrying(latest)
         if not track.awaiting:
             track.compare(self._likeness(burst.frames[1].pixels), latest.time_s)
         if self._settings.record_to:
@@ -273,7 +297,7 @@ class CameraLoop:
 
 def _subject(track: Track, shot: Shot) -> Subject:
     rate = rate_of(highlight(track.sighting.pixels), shot.exposure.product_s)
-    return Subject(rate, track.sighting.distance_m, track.faint_flash_rate, track.far)
+    return Subject(rate, track.sighting.distance_m, track.faint_flash_rate)
 
 
 def _framing_advice(face: Sighting, view: Region) -> Advice | None:

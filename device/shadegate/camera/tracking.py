@@ -5,7 +5,6 @@ from itertools import product
 
 from shadegate.arrays import Floats
 from shadegate.camera.viewfinder import Sighting
-from shadegate.capture.metering import FAR_M
 from shadegate.identity.gallery import is_same_person
 from shadegate.liveness.verdict import Verdict
 
@@ -23,8 +22,6 @@ class Track:
         self.sighting = sighting
         self.steady = self.facing = False
         self.missing_since_s: float | None = None
-        # At any time in this approach, so that the exposure changes only once.
-        self.far = sighting.distance_m > FAR_M
         self._posed_s = self._compared_s = -math.inf
         self._begin_approach()
 
@@ -49,7 +46,6 @@ class Track:
         before, self.sighting = self.sighting, sighting
         moved_px = abs(sighting.centre - before.centre) + abs(sighting.side_px - before.side_px) / 2
         self.steady = self.missing_since_s is None and moved_px <= STEADY_SHARE * sighting.side_px
-        self.far |= sighting.distance_m > FAR_M
         self._in_doubt |= self.missing_since_s is not None
         self.missing_since_s = None
 

@@ -17,6 +17,7 @@ from shadegate.vision.faces import Detection, Face, FaceFinder
 PREVIEW_PX = 216
 FACE_BOX_M = 0.15  # the side of the detector's box round an adult's face
 CROP_IN_BOXES = 1.8
+JUDGED_IN_BOXES = 0.85  # from the brow to below the mouth, with room to move
 MAX_TURN_DEGREES = 30.0
 _OUTER_EYE_CORNERS = [33, 263]  # in the landmark model's mesh
 _BACKLIT_RATIO = 12.0
@@ -30,10 +31,10 @@ class Sighting:
     distance_m: float
     pixels: Array  # of the inner face, linear, for metering
 
-    def crop(self, view: Region) -> Region:
+    def crop(self, view: Region, side_in_boxes: float = CROP_IN_BOXES) -> Region:
         """The face with its surroundings. It stays in the middle, even at the view's edge."""
         x, y = round(self.centre.real), round(self.centre.imag)
-        reach = round(CROP_IN_BOXES * self.side_px / 2)
+        reach = round(side_in_boxes * self.side_px / 2)
         across, down = min(reach, x, view.width - x), min(reach, y, view.height - y)
         return Region(x - across, y - down, 2 * across, 2 * down)
 

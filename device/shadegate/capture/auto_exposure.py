@@ -9,6 +9,7 @@ import numpy as np
 from shadegate.arrays import Array
 from shadegate.capture.mains import FIRST_PROBE, probe_mains
 from shadegate.capture.metering import Meter, Subject, rate_of
+from shadegate.capture.pace import Pace
 from shadegate.hardware.camera import MAX_CONTROL_LAG_FRAMES, Camera, Shot
 from shadegate.hardware.camera_raw import FULL_SCALE
 from shadegate.hardware.camera_settings import CameraSettings
@@ -17,21 +18,19 @@ from shadegate.hardware.ring import Ring
 log = logging.getLogger(__name__)
 
 USUAL_DISTANCE_M = 0.55
-NEAR_DISTANCE_M = 0.5  # amid those who get the fast burst's short exposure
 PROBE_EVERY_S = 300.0  # until the mains has been measured: the lamps may have been off
 _SKIN_OVER_WALL = 1.5  # a face's highlights against the middle tone of an empty doorstep
 _DARK_RATE, _LIT_RATE, _DIM_RATE = 0.25, 0.75, 1.5  # middle tones in about 8, 25 and 50 lux
 _MIN_GLOW_S = 30.0  # a wall close by can look lit by the glow itself; never blink
 _ARRIVED = 0.03
-_UNHURRIED_S = 3600.0
 
 
 class AutoExposure:
-    def __init__(self, camera: Camera, ring: Ring, settings: CameraSettings) -> None:
+    def __init__(self, camera: Camera, ring: Ring, settings: CameraSettings, pace: Pace) -> None:
         self._camera, self._ring = camera, ring
-        self.meter = Meter(camera.limits, settings, ring.plain, ring.switching_s)
+        self.meter = Meter(camera.limits, settings, pace, ring.plain, ring.switching_s)
         self._asked, self._due_s, self._turned_back = FIRST_PROBE, -math.inf, False
-        self._next_probe_s = self._unhurried_until_s = -math.inf
+        self._next_probe_s = -math.inf
         self._glowing_since_s: float | None = None
         self.dim = False
 
@@ -49,8 +48,7 @@ class AutoExposure:
 
     def meter_doorstep(self, shot: Shot, view: Array) -> None:
         """Nobody is there: guess from the scene what a face would need."""
-        distance_m = NEAR_DISTANCE_M if self.meter.is_tight else USUAL_DISTANCE_M
-        self._suit(Subject(_SKIN_OVER_WALL * _middle_rate(shot, view), distance_m), shot)
+        self._suit(Subject(_SKIN_OVER_WALL * _middle_rate(shot, view), USUAL_DISTANCE_M), shot)
 
     def meter_face(self, shot: Shot, face: Subject) -> bool:
         """Meter on the face alone, and say whether this shot already has that exposure."""
@@ -59,10 +57,6 @@ class AutoExposure:
         return shot.time_s > self._due_s or (
             shot.exposure.matches(self._asked, _ARRIVED) and not self._turned_back
         )
-
-    def stop_hurrying(self, shot: Shot) -> None:
-        """A near face was too noisy, so the ring is too faint for short exposures in this light."""
-        self._unhurried_until_s = shot.time_s + _UNHURRIED_S
 
     def measure_mains_if_due(self) -> None:
         """This takes under a second, in which nobody is seen."""
@@ -79,8 +73,6 @@ class AutoExposure:
             self.meter.mains_hz = mains_hz
 
     def _suit(self, subject: Subject, shot: Shot) -> None:
-        if shot.time_s < self._unhurried_until_s:
-            subject = subject._replace(unhurried=True)
         exposure = self.meter.choose(subject, self._asked)
         if exposure != self._asked:
             # Then the frames look right already, but the request in between has yet to pass.

@@ -11,6 +11,7 @@ import numpy as np
 from shadegate.arrays import Array
 from shadegate.capture.burst import Burst
 from shadegate.capture.mains import FIRST_PROBE
+from shadegate.capture.pace import Pace
 from shadegate.hardware.camera import Exposure, SensorLimits
 from shadegate.hardware.camera_raw import FULL_SCALE
 from shadegate.hardware.camera_settings import CameraSettings
@@ -18,16 +19,19 @@ from shadegate.hardware.camera_settings import CameraSettings
 # Where the face's highlights should lie in a lit frame. A change takes ten frames to arrive,
 # so the range that is left alone is wide.
 TARGET_LEVEL = 0.55
-GOOD_LEVELS = (0.22, 0.85)
+GOOD_LEVELS = (0.22, 0.95)
 # What half of a strong ring (150 lux a segment) adds to pale skin at half a metre, until a
 # burst shows more. Assuming too much costs only gain, which gathers no light anyway.
 USUAL_FLASH_RATE = 14.0
-FAR_M = 0.6  # beyond which a face needs more light than one flicker cycle gathers
+NEAREST_M = 0.35
+_NEAREST_LEVEL = 0.75
 _FAINTEST_FLASH_RATE = 0.5
 _CLIPPED_FACTOR = 4.0  # how far beyond full scale a clipped highlight is guessed to be
 _EITHER_MAINS_S = 0.05  # a whole number of flicker cycles at 50 Hz and at 60 Hz
 _DELIVERY_S = 0.008  # kept free between frames, for one to arrive and the ring to change
 _JITTER_S = 0.0006  # or, with the ring switched in the gap, for the switch to be off its aim
+_FACE_SHARE = 0.5  # of the sensor's rows, at the nearest. A larger face only costs frames
+_SHORTEST_PERIOD_S = 0.03  # a Pi has to read every frame, and to handle each while it is idle
 _USUAL_CYCLES, _SLOW_CYCLES = 2, 4  # of flicker, in one exposure
 _WHOLE_CYCLE_EXCESS = 1.3
 
@@ -37,7 +41,6 @@ class Subject(NamedTuple):
     distance_m: float
     # Set once a burst of this face was too noisy: what `Meter.learn` found. It buys a slow burst.
     faint_flash_rate: float | None = None
-    unhurried: bool = False  # it gets the usual exposure even where a shorter one is possible
 
 
 def highlight(pixels: Array) -> float:
@@ -56,11 +59,20 @@ def rate_of(level: float, product_s: float) -> float:
     return (_CLIPPED_FACTOR if level >= 1 else level) / product_s
 
 
+def _rounded_up(period_s: float, step_s: float) -> float:
+    return step_s * math.ceil(period_s / step_s - 1e-6)
+
+
 class Meter:
     def __init__(
-        self, limits: SensorLimits, settings: CameraSettings, plain_ring: bool, switching_s: float
+        self,
+        limits: SensorLimits,
+        settings: CameraSettings,
+        pace: Pace,
+        plain_ring: bool,
+        switching_s: float,
     ) -> None:
-        self._limits, self._settings = limits, settings
+        self._limits, self._settings, self._pace = limits, settings, pace
         self._gap_s = 2 * settings.guard_ms / 1e3 + switching_s + _JITTER_S
         # A plain ring lights both of its halves at once.
         self._flash_rate = self._usual_flash_rate = USUAL_FLASH_RATE * (2 if plain_ring else 1)
@@ -69,12 +81,21 @@ class Meter:
     def choose(self, subject: Subject, current: Exposure) -> Exposure:
         """The exposure for this subject: `current` itself, if that will do."""
         flash_rate = max(subject.faint_flash_rate or self._flash_rate, _FAINTEST_FLASH_RATE)
-        lit_rate = subject.rate + flash_rate * (0.5 / subject.distance_m) ** 2
+        lit_rate, nearest_rate = (
+            subject.rate + flash_rate * (0.5 / distance_m) ** 2
+            for distance_m in (subject.distance_m, min(subject.distance_m, NEAREST_M))
+        )
         cycles = self._most_cycles(subject)
-        best = self._split(TARGET_LEVEL / lit_rate, cycles)
-        if current.period_s != self._period_s(current.time_s, cycles):
+        time_s = self._time_s(TARGET_LEVEL / lit_rate, cycles)
+        # Gain gathers no light, so it is kept low enough for the visitor to walk right up.
+        product_s = min(TARGET_LEVEL / lit_rate, _NEAREST_LEVEL / nearest_rate)
+        best = Exposure(time_s, self._gain(product_s / time_s), self._period_s(time_s, cycles))
+        wants_light = subject.faint_flash_rate is not None and current.time_s < time_s
+        if wants_light or current.period_s != self._period_s(current.time_s, cycles):
             return best
-        good = GOOD_LEVELS[0] <= lit_rate * current.product_s <= GOOD_LEVELS[1]
+        level = lit_rate * current.product_s
+        is_near_best = current.time_s >= time_s and current.product_s >= best.product_s / 2
+        good = level <= GOOD_LEVELS[1] and (level >= GOOD_LEVELS[0] or is_near_best)
         return current if good or current.matches(best, 0.1) else best
 
     def probe(self, current: Exposure) -> Exposure:
@@ -95,44 +116,40 @@ class Meter:
 
     @property
     def _cycle_s(self) -> float:
-        return 0.5 / (self.mains_hz or 50)
-
-    @property
-    def is_tight(self) -> bool:
-        """Whether frames follow as closely as the sensor allows. That needs the mains."""
-        return self._settings.switch_in_gap and self.mains_hz is not None
+        return 0.5 / (self.mains_hz or (60 if self._pace.is_quick else 50))
 
     def _most_cycles(self, subject: Subject) -> int:
         if subject.faint_flash_rate is not None:
             return _SLOW_CYCLES
-        if self.is_tight:
-            return _USUAL_CYCLES if subject.unhurried else 1
+        if self._pace.is_quick:
+            return _USUAL_CYCLES
         # As many as the usual period has room for.
         free_s = self._period_s(self._cycle_s, 1) - self._limits.readout_s - _DELIVERY_S
         return min(_USUAL_CYCLES, math.floor(free_s / self._cycle_s + 1e-6))
 
-    def _split(self, product_s: float, most_cycles: int) -> Exposure:
+    def _time_s(self, product_s: float, most_cycles: int) -> float:
         """Spend the product on time first, since only time gathers light."""
         time_s = product_s / self._limits.min_gain
         # Whole cycles hide flicker altogether, which is worth a little of the headroom.
         if cycles := min(most_cycles, math.floor(_WHOLE_CYCLE_EXCESS * time_s / self._cycle_s)):
             time_s = cycles * self._cycle_s
-        time_s = max(time_s, self._limits.min_time_s)
-        return Exposure(time_s, self._gain(product_s / time_s), self._period_s(time_s, most_cycles))
+        return max(time_s, self._limits.min_time_s)
 
     def _period_s(self, time_s: float, most_cycles: int) -> float:
         least_s, readout_s = (self._settings.frame_period_ms or 0) / 1e3, self._limits.readout_s
-        if not self.is_tight:
+        if self._pace.readout_s is None:
             needed_s = most_cycles * self._cycle_s + readout_s + _DELIVERY_S
             return self._locked(max(least_s or _EITHER_MAINS_S, needed_s))
-        room_s = min(time_s, self._cycle_s) + (most_cycles - 1) * self._cycle_s
-        period_s = max(least_s, room_s + readout_s + self._gap_s)
-        return self._locked(period_s) if time_s < self._cycle_s else period_s
+        sweep_s = readout_s - (1 - _FACE_SHARE) * self._pace.readout_s
+        period_s = max(least_s, _SHORTEST_PERIOD_S, time_s + sweep_s + self._gap_s)
+        if time_s < self._cycle_s:
+            return self._locked(period_s)
+        # While the mains is unknown, the exposure hides 60 Hz flicker and the period hides 50 Hz.
+        return period_s if self.mains_hz else _rounded_up(period_s, 0.5 / 50)
 
     def _locked(self, period_s: float) -> float:
         """Frames a whole number of cycles apart see the same flicker, so subtraction removes it."""
-        step_s = 0.5 / self.mains_hz if self.mains_hz else _EITHER_MAINS_S
-        return step_s * math.ceil(period_s / step_s - 1e-6)
+        return _rounded_up(period_s, self._cycle_s if self.mains_hz else _EITHER_MAINS_S)
 
     def _gain(self, wanted: float) -> float:
         return min(max(wanted, self._limits.min_gain), self._limits.max_gain)

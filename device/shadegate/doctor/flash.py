@@ -4,13 +4,8 @@ import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import cv2
-import numpy as np
-
-from shadegate.arrays import Array, Floats
-from shadegate.capture.encoding import to_light
+from shadegate.capture.timing import Edge, Picture
 from shadegate.errors import ShadegateError
 from shadegate.hardware.camera import STALL_S, Camera, Exposure, Shot
 from shadegate.hardware.ring import LightChange, Ring, RingLimitError
@@ -19,25 +14,10 @@ from shadegate.segments import WHOLE_RING
 # A row's exposure is taken to end within this span of its frame's timestamp.
 EARLIEST_S, LATEST_S = -0.06, 0.08
 STEP = 3  # pixels of the view for each one that is kept
-CLIPPED = 0.97
 _LEAD_S = 0.25
 _OPENING_S = 0.05  # for a burst's timer to start, which would make the switch late
 _HOLD_S = 0.4  # with that, under the least `max_on_s`
 _ATTEMPTS = 4
-
-
-class Picture(NamedTuple):
-    stamp_s: float
-    pixels: Array
-
-
-class Edge(NamedTuple):
-    """One switch of the ring, with pictures from well before it, around it, and well after."""
-
-    switch: LightChange
-    before: list[Picture]
-    during: list[Picture]
-    after: list[Picture]
 
 
 @dataclass(frozen=True)
@@ -45,19 +25,6 @@ class Flash:
     exposure: Exposure
     rise: Edge
     fall: Edge
-
-
-def green(picture: Picture) -> Floats:
-    return to_light(picture.pixels[..., 1], "linear")
-
-
-def smoothed(light: Floats) -> Floats:
-    return cv2.blur(light, (9, 9))
-
-
-def ring_lit(added: Floats) -> Array:
-    """Where the ring's light falls: the subject, as against a far wall."""
-    return added > 0.3 * np.percentile(added, 99)
 
 
 def wait_for_ring(ring: Ring) -> None:

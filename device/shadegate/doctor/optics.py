@@ -10,6 +10,7 @@ from shadegate.arrays import Array
 from shadegate.camera.assessment import Assessor
 from shadegate.capture.mains import FIRST_PROBE
 from shadegate.capture.metering import TARGET_LEVEL, USUAL_FLASH_RATE, highlight, middle_of, rate_of
+from shadegate.capture.timing import green, ring_lit, smoothed
 from shadegate.config import Config
 from shadegate.doctor.camera import (
     check_exposure_lock,
@@ -20,7 +21,7 @@ from shadegate.doctor.camera import (
 )
 from shadegate.doctor.decision import check_decision
 from shadegate.doctor.findings import Finding, skipped
-from shadegate.doctor.flash import STEP, green, record_flash, ring_lit, smoothed
+from shadegate.doctor.flash import STEP, record_flash
 from shadegate.doctor.ring_light import check_room_light
 from shadegate.doctor.segments import check_segments, measure_segments
 from shadegate.doctor.timing import check_timing, measure_timing

@@ -9,9 +9,10 @@ from shadegate.arrays import Array, Floats
 from shadegate.capture.burst import Burst
 from shadegate.capture.challenge import PLAIN_FLASH, Challenge
 from shadegate.capture.encoding import to_light
-from shadegate.capture.strobe import FramesLostError, take_burst
+from shadegate.capture.strobe import FramesLostError, Strobe
+from shadegate.capture.timing import CLIPPED, ring_lit
 from shadegate.doctor.findings import Finding
-from shadegate.doctor.flash import CLIPPED, ring_lit, wait_for_ring
+from shadegate.doctor.flash import wait_for_ring
 from shadegate.errors import ShadegateError
 from shadegate.hardware.camera import Camera
 from shadegate.hardware.ring import Ring
@@ -73,7 +74,7 @@ def _complete_burst(camera: Camera, ring: Ring, order: Challenge) -> Burst:
         with camera.shot() as latest:
             pass
         try:
-            return take_burst(camera, ring, order, camera.view, latest, _MAX_GAP_S)
+            return Strobe(camera, ring, camera.view, latest, _MAX_GAP_S).take_burst(order)
         except FramesLostError as error:
             failure = error
     raise ShadegateError(f"no burst was completed ({failure}); is ring.max_on_s too short?")

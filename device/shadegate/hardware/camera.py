@@ -105,7 +105,8 @@ class Camera:
 
     def tail_s(self, region: Region) -> float:
         """How long after a shot's `time_s` the region's last row may still gather light."""
-        return self.layout.read_by(region) * self.limits.readout_s + self._settings.guard_ms / 1e3
+        _, last_row = self.layout.rows_of(region)
+        return last_row * self.limits.readout_s + self._settings.guard_ms / 1e3
 
     @contextmanager
     def shot(self) -> Iterator[Shot]:

@@ -60,12 +60,13 @@ class RawLayout:
         width, height = self.width // 2, self.height // 2
         return Region(0, 0, height, width) if self.rotation % 180 else Region(0, 0, width, height)
 
-    def read_by(self, region: Region) -> float:
-        """The share of the sensor's rows that have been read once the region is complete."""
+    def rows_of(self, region: Region) -> tuple[float, float]:
+        """The share of the sensor's rows that have been read as the region begins, and ends."""
         left, top, width, height = region
         rows = self.height // 2
         last_rows = {0: top + height, 90: rows - left, 180: rows - top, 270: left + width}
-        return last_rows[self.rotation] / rows
+        last, count = last_rows[self.rotation], width if self.rotation % 180 else height
+        return (last - count) / rows, last / rows
 
     def read_rgb(self, buffer: Array, levels: Levels, region: Region, step: int = 1) -> Array:
         """Every `step`th pixel of the region as uint16 RGB: black is 0, clipped is full scale."""

@@ -35,8 +35,8 @@ class CameraSettings(Strict):
     guard_ms: float = Field(default=1.0, ge=1.0, le=40.0)
     """How long the ring must be steady before and after a frame. The doctor measures these
     three."""
-    switch_in_gap: bool = False
-    """Use the fast burst, which leaves no room for error in those three."""
+    switch_in_gap: bool = True
+    """Use the quick burst, once the door has timed its camera against its ring."""
     retries: int = Field(default=2, ge=0, le=5)
     """Further bursts after `unsure`, in one approach."""
     record_to: LocalPath | None = Field(default=None, strict=False)

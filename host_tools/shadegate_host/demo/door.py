@@ -50,8 +50,6 @@ record_to = "bursts"
 LOOSER_LIMITS = """\
 # The virtual camera shares this computer with whatever else it is doing, so it may be late.
 max_frame_gap_ms = 600.0
-switch_in_gap = true  # as `shadegate doctor` would confirm of this camera
-mains_hz = 50
 
 [ring]
 max_on_s = 2.5
