@@ -109,7 +109,7 @@ evaluate: .venv/host.installed
 reproduce: .venv/train.installed
 	$(BIN)/shadegate-host reproduce $(PORTRAITS) $(if $(DATA),--yale-b '$(DATA)/yale-b')
 
-# NAMES picks some of the benchmarks. PEER_PYTHON names a Python with dlib; else micromamba gets one.
+# NAMES picks some of the benchmarks.
 bench: .venv/dev.installed
 	$(BIN)/python -m benchmarks $(NAMES)
 

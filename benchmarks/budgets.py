@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-THIRD = 1 / 3
-
 
 class Row(NamedTuple):
     what: str
@@ -34,20 +32,21 @@ class Row(NamedTuple):
 
 
 _OF = {
-    "peer_ms": "dlib",
-    "peer_photos_per_s": "dlib",
+    "peer_ms": "the peer",
     "decision_ms": "the median",
     "lbp_ms": "scikit-image's",
     **dict.fromkeys(("enrol_s", "identify_s", "check_s", "audit_100000_mb"), "the row above"),
 }
 ROWS = (
-    Row("dlib: detect, landmarks and encode, 640x480", "peer_ms", "ms"),
-    Row("**A whole decision**, 640x480, median", "decision_ms", "ms", THIRD, over="peer_ms"),
+    Row("The peer: YuNet, Silent-Face and SFace, 640x480", "peer_ms", "ms"),
+    Row("Silent-Face's networks in it", "peer_liveness_networks", "of 2"),
+    Row("**A whole decision**, 640x480, median", "decision_ms", "ms", 0.5, over="peer_ms"),
     Row("Its 99th percentile", "decision_p99_ms", "ms", 2, over="decision_ms"),
-    Row("Of 16-bit linear frames", "decision_linear_ms", "ms", THIRD, over="peer_ms"),
-    Row("Of 8-bit sRGB frames", "decision_srgb_ms", "ms", THIRD, over="peer_ms"),
-    Row("Of faces at 35 to 45 cm", "decision_near_ms", "ms", THIRD, over="peer_ms"),
-    Row("Of the door's own crops", "decision_crop_ms", "ms", THIRD, over="peer_ms"),
+    Row("**After the last frame**, median", "after_last_frame_ms", "ms", 0.25, over="peer_ms"),
+    Row("A whole decision on 16-bit linear frames", "decision_linear_ms", "ms"),
+    Row("Of 8-bit sRGB frames", "decision_srgb_ms", "ms"),
+    Row("Of faces at 35 to 45 cm", "decision_near_ms", "ms"),
+    Row("Of the door's own crops", "decision_crop_ms", "ms"),
     Row("Search of 10,000 people", "search_ms", "ms", 0.5),
     Row("LBP descriptor, 186x224: scikit-image", "lbp_ms", "ms"),
     Row("LBP descriptor: ours", "own_lbp_ms", "ms"),
@@ -55,22 +54,24 @@ ROWS = (
     Row("Registering and cutting its two crops", "ib_crops_ms", "ms"),
     Row("Raw buffer to a frame, at 55 cm", "raw_frame_ms", "ms", 1),
     Row("Raw buffer to a frame, at 35 cm", "raw_frame_near_ms", "ms", 1),
-    Row("Burst to relay and MQTT, over the sensor's floor", "burst_over_floor_ms", "ms", 30),
-    Row("Face in view to relay, median", "face_to_relay_ms", "ms"),
-    Row("Face in view to relay, 95th percentile", "face_to_relay_p95_ms", "ms", 450),
+    Row("Burst to relay and MQTT, over the sensor's floor", "burst_over_floor_ms", "ms"),
+    Row("Last frame to relay, with the journal's write", "last_frame_to_relay_ms", "ms"),
+    Row("Face in view to relay, median indoors", "face_to_relay_ms", "ms"),
+    Row("Median in the dark", "face_to_relay_dark_ms", "ms"),
+    Row("**95th percentile of both**", "face_to_relay_p95_ms", "ms", 350),
+    Row("The first visit after a start", "first_visit_ms", "ms"),
     Row("A card to an OSDP panel, median", "osdp_card_ms", "ms"),
     Row("The slowest of 100", "osdp_card_most_ms", "ms", 100),
     Row("A Wiegand pulse on the virtual Pi, median", "wiegand_pulse_us", "us", 100),
     Row("Wiegand frames abandoned, for 40 cards", "wiegand_abandoned", "frames"),
     Row("Nobody at the door", "idle_cpu_percent", "% of a core", 3),
     Row("Nobody at the door, in the dark", "idle_dark_cpu_percent", "% of a core", 3),
-    Row("The daemon with 1,000 people, resident", "door_rss_mb", "MB", 120),
-    Row("Without its lock's process", "daemon_rss_mb", "MB"),
-    Row("Of both, not backed by files", "door_private_mb", "MB"),
-    Row("From its start until it is online", "online_s", "s"),
+    Row("**Peak memory** with 2,000 people", "door_peak_pss_mb", "MB", 180),
+    Row("Memory between visitors", "door_pss_mb", "MB"),
+    Row("From the daemon's start until it is online", "online_s", "s"),
     Row("From its start until it watches", "ready_s", "s", 1),
-    Row("dlib: 12-megapixel JPEGs", "peer_photos_per_s", "a second"),
-    Row("Enrolment of the same", "photos_per_s", "a second", least=4, over="peer_photos_per_s"),
+    Row("YuNet and SFace: 12-megapixel JPEGs", "peer_photos_per_s", "a second"),
+    Row("Enrolment of the same", "photos_per_s", "a second"),
     Row("`enrol` of 300 people, besides their photos", "enrol_s", "s"),
     Row("`enrol` of 3,000", "enrol_10x_s", "s", 11, over="enrol_s"),
     Row("`identify`: 10 such JPEGs, 300 people", "identify_s", "s"),

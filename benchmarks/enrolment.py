@@ -8,10 +8,14 @@ from statistics import mean, median
 from tempfile import TemporaryDirectory
 from unittest import mock
 
-from benchmarks.peer import running_peer
+import cv2
+import numpy as np
+
+from benchmarks.peer import Peer
 from benchmarks.scenes import save_phone_photos
 from benchmarks.search import made_up_faces
 from benchmarks.timing import timed
+from shadegate.arrays import Array
 from shadegate_host.cli import main
 from shadegate_host.photos.portraits import PortraitReader, read_photo
 from shadegate_host.weights.obtain import obtain_models
@@ -30,17 +34,18 @@ def measure() -> dict[str, float]:
 
 
 def _photos(folder: Path) -> dict[str, float]:
-    reader = PortraitReader()
+    def decoded(photo: Path) -> Array:
+        return np.asarray(cv2.imread(str(photo), cv2.IMREAD_REDUCED_COLOR_4))[..., ::-1].copy()
 
-    def ours_ms(photo: Path) -> float:
-        return timed(lambda: reader.embed(read_photo(photo)))[0]
+    photos = save_phone_photos(folder, PHOTOS)
+    reader, peer = PortraitReader(), Peer(decoded(photos[0]))
 
-    with running_peer() as peer:
-        turns = [(ours_ms(photo), peer(photo)) for photo in save_phone_photos(folder, PHOTOS)]
-    figures = {"photos_per_s": 1e3 / mean(ours for ours, _ in turns)}
-    if peer_ms := [theirs for _, theirs in turns if theirs]:
-        figures["peer_photos_per_s"] = 1e3 / mean(peer_ms)
-    return figures
+    def times_ms(photo: Path) -> tuple[float, float]:
+        ours_ms = timed(lambda: reader.embed(read_photo(photo)))[0]
+        return ours_ms, timed(lambda: peer.decide(decoded(photo), check_liveness=False))[0]
+
+    ours_ms, peer_ms = zip(*map(times_ms, photos), strict=True)
+    return {"photos_per_s": 1e3 / mean(ours_ms), "peer_photos_per_s": 1e3 / mean(peer_ms)}
 
 
 def _table_s(folder: Path, people: int) -> float:

@@ -1,5 +1,6 @@
 """The daemon's memory and start, and how soon both commands answer --help."""
 
+import re
 import subprocess
 import sys
 import time
@@ -7,10 +8,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import psutil
-
 from benchmarks.broker import mosquitto
-from benchmarks.lean_pi import FRAME_NAME
 from benchmarks.made_site import ENVIRONMENT, SiteDoor, crowd, make_site
 from shadegate.camera.tracking import GONE_S
 from shadegate.link.messages import Decision, State
@@ -19,7 +17,7 @@ from shadegate_host.demo.cast import ENROLLED, Casting, public_portraits
 from shadegate_host.virtual.conditions import Placed
 from shadegate_host.weights.obtain import obtain_models
 
-PEOPLE = 1000
+PEOPLE = 2000
 STARTS, HELPS = 3, 7
 DISTANCES_MM = 800, 550, 350, 550, 350  # the nearest face makes the largest burst
 MB = 1e6
@@ -55,14 +53,21 @@ def _start_s(door: SiteDoor) -> tuple[float, float]:
 
 
 def _memory_mb(door: SiteDoor, visitors: list[Placed]) -> dict[str, float]:
-    """The most after any visit. The lock's process is a fork, and shares most of its pages."""
-    readings = []
+    """The daemon's resident pages, and those that its lock's process does not share with it.
+
+    On a door that is their PSS. Here PSS would be less, since the benchmark shares their libraries.
+    """
     with door.running() as daemon:
         door.await_camera()
         for visitor in visitors:
             _visit(door, visitor)
-            readings.append(_read_memory(daemon))
-    return {key: max(reading[key] for reading in readings) / MB for key in readings[0]}
+        others = sum(child.memory_full_info().uss for child in daemon.children(recursive=True))
+        status = Path(f"/proc/{daemon.pid}/status").read_text()
+        (peak_kib,) = re.findall(r"VmHWM:\s*(\d+)", status)
+        return {
+            "door_peak_pss_mb": (1024 * int(peak_kib) + others) / MB,
+            "door_pss_mb": (daemon.memory_info().rss + others) / MB,
+        }
 
 
 def _visit(door: SiteDoor, visitor: Placed) -> None:
@@ -72,19 +77,6 @@ def _visit(door: SiteDoor, visitor: Placed) -> None:
         raise RuntimeError(f"the benchmark's visitor was refused: {decision}")
     door.pi.show()
     time.sleep(GONE_S + 0.7)
-
-
-def _read_memory(daemon: psutil.Process) -> dict[str, int]:
-    (lock,) = (child.memory_full_info() for child in daemon.children())
-    own = [each for each in daemon.memory_maps() if Path(each.path).name != FRAME_NAME]
-    rss = sum(each.rss for each in own)
-    return {
-        "door_rss_mb": rss + lock.uss,
-        "door_private_mb": sum(each.anonymous for each in own) + lock.uss,
-        "daemon_rss_mb": rss,
-        "lock_rss_mb": lock.rss,
-        "door_pss_mb": sum(each.pss for each in own) + lock.pss,
-    }
 
 
 def _help_ms(program: str) -> float:

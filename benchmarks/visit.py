@@ -4,6 +4,7 @@ import statistics
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -15,16 +16,24 @@ from shadegate.hardware.camera_raw import Levels, RawLayout
 from shadegate_host.demo.broker import LOOPBACK
 from shadegate_host.demo.cast import ENROLLED, Casting, public_portraits
 from shadegate_host.demo.door import RELAY_PIN, Address, VirtualDoor
+from shadegate_host.virtual.camera import DELIVERY_S
 from shadegate_host.virtual.conditions import Placed
 from shadegate_host.virtual.sensor import FOCAL_PX, MODES
 from shadegate_host.weights.obtain import obtain_models
 
-# So that visitors arrive at every moment of the door's rhythm of looking.
-DELAYS_S = np.random.default_rng(0).uniform(0, 0.2, 20)
-IDLE_S, SETTLING_S = 6.0, 1.5
+DISTANCES_MM = 350, 450, 550, 700, 900
+ROUNDS = 3  # indoors, and again in the dark
+MAX_DELAY_S = 0.2  # so that visitors arrive at every moment of the door's rhythm of looking
+IDLE_S, SETTLING_S = 8.0, 2.5
 MODE = MODES[0]
 GUARD_S = 0.001
 USUAL_M, NEAREST_M = 0.55, 0.35
+
+
+class Visit(NamedTuple):
+    over_floor_s: float
+    after_last_frame_s: float
+    to_relay_s: float  # from the face's arrival, retries included
 
 
 def measure() -> dict[str, float]:
@@ -32,17 +41,21 @@ def measure() -> dict[str, float]:
     casting = Casting(model_folder)
     with TemporaryDirectory() as folder, mosquitto(Path(folder)) as port:
         door = VirtualDoor(Path(folder))
-        door.install(Address(LOOPBACK, port), model_folder, casting.roster({ENROLLED: portrait}))
-        visitor = door.pi.prepare(casting.stage(portrait, distance_mm=1e3 * USUAL_M))
+        roster = casting.roster({ENROLLED: portrait})
+        door.install(Address(LOOPBACK, port), model_folder, roster, default_limits=True)
+        visitors = [door.pi.prepare(casting.stage(portrait, distance_mm=mm)) for mm in DISTANCES_MM]
         with door.running():
-            idle_percent = _idle_cpu_percent(door)
-            visits = [_visit(door, visitor, delay_s) for delay_s in DELAYS_S]
-            over_floor_s, to_relay_s = np.array(visits).T
+            first = _visit(door, visitors[2], 0)  # on whom the door times its camera
+            idle_percent, indoors = _idle_cpu_percent(door), _visits(door, visitors)
             door.pi.change(room_lux=0)
-            dark_percent = _idle_cpu_percent(door)
+            dark_percent, dark = _idle_cpu_percent(door), _visits(door, visitors)
+    over_floor_s, after_last_s, to_relay_s = np.array(indoors + dark).T
     return {
         "burst_over_floor_ms": 1e3 * float(np.median(over_floor_s)),
-        "face_to_relay_ms": 1e3 * float(np.median(to_relay_s)),
+        "last_frame_to_relay_ms": 1e3 * float(np.median(after_last_s)),
+        "first_visit_ms": 1e3 * first.to_relay_s,
+        "face_to_relay_ms": 1e3 * statistics.median(each.to_relay_s for each in indoors),
+        "face_to_relay_dark_ms": 1e3 * statistics.median(each.to_relay_s for each in dark),
         "face_to_relay_p95_ms": 1e3 * float(np.percentile(to_relay_s, 95)),
         "idle_cpu_percent": idle_percent,
         "idle_dark_cpu_percent": dark_percent,
@@ -51,9 +64,15 @@ def measure() -> dict[str, float]:
     }
 
 
-def _visit(door: VirtualDoor, visitor: Placed, delay_s: float) -> tuple[float, float]:
-    """Seconds over the floor, and from the face's arrival to the relay, retries included."""
+def _visits(door: VirtualDoor, visitors: list[Placed]) -> list[Visit]:
+    rng = np.random.default_rng(0)
+    return [_visit(door, visitor, rng.uniform(0, MAX_DELAY_S)) for visitor in ROUNDS * visitors]
+
+
+def _visit(door: VirtualDoor, visitor: Placed, delay_s: float) -> Visit:
     door.await_empty_doorstep()
+    while door.pi.board.level(RELAY_PIN):
+        door.listen(0.1)
     door.listen(delay_s)
     decision = door.visit(visitor)[-1]
     heard_s = time.monotonic()
@@ -61,13 +80,15 @@ def _visit(door: VirtualDoor, visitor: Placed, delay_s: float) -> tuple[float, f
         raise RuntimeError(f"the benchmark's visitor was refused: {decision}")
     arrived_s = door.pi.conditions.arrived_s
     door.leave()
-    began_s, floor_s = _start_and_floor_s(door.last_burst())
+    began_s, floor_s = _start_and_floor_s(burst := door.last_burst())
     (released_s,) = (
         change.time_s
         for change in door.pi.board.history(RELAY_PIN)
         if change.level and change.time_s > arrived_s
     )
-    return max(released_s, heard_s) - began_s - floor_s, released_s - arrived_s
+    delivered_s = (burst.frames[-1].time_s or 0) + MODE.height * MODE.line_s + DELIVERY_S
+    over_floor_s = max(released_s, heard_s) - began_s - floor_s
+    return Visit(over_floor_s, released_s - delivered_s, released_s - arrived_s)
 
 
 def _start_and_floor_s(burst: Burst) -> tuple[float, float]:

@@ -1,10 +1,12 @@
 """The benchmark's bookkeeping. No test here depends on a time."""
 
+import numpy as np
 import pytest
 
 from benchmarks import peer, workload
 from benchmarks.budgets import table
 from shadegate.vision.models import load_model
+from shadegate_host.demo.cast import ENROLLED, STRANGER, public_portraits
 
 
 @pytest.mark.parametrize(
@@ -14,23 +16,28 @@ from shadegate.vision.models import load_model
         ({"search_ms": 0.6}, "**MISSED**"),
         ({"search_ms": float("nan")}, "**MISSED**"),
         ({"decision_ms": 6, "peer_ms": 24}, "met: 0.25"),
-        ({"decision_ms": 9, "peer_ms": 18}, "**MISSED**: 0.5"),
+        ({"decision_ms": 9, "peer_ms": 15}, "**MISSED**: 0.6"),
         ({"decision_ms": 6}, "not compared"),
-        ({"photos_per_s": 8, "peer_photos_per_s": 1}, "met: 8"),
-        ({"photos_per_s": 3, "peer_photos_per_s": 1}, "**MISSED**: 3"),
     ],
 )
 def test_a_figure_is_held_to_its_budget(figures, outcome):
     assert table(figures).splitlines()[-1].split("|")[-2].strip() == outcome
 
 
-def test_without_dlib_the_remedy_is_named_and_nothing_is_compared(monkeypatch, tmp_path):
-    warnings = []
-    monkeypatch.setattr(peer.log, "warning", lambda text, error: warnings.append(text % error))
-    monkeypatch.setenv("PEER_PYTHON", str(tmp_path / "python"))
-    with peer.running_peer() as absent:
-        assert absent(tmp_path / "photo.jpg") is None
-    assert "install micromamba" in warnings[0]
+def test_on_either_runtime_the_peer_really_tells_two_people_apart(monkeypatch, tmp_path):
+    monkeypatch.delenv("SHADEGATE_TEST_WEIGHTS", raising=False)
+    monkeypatch.setattr(peer, "obtain_models", lambda: tmp_path)
+    warnings, faces = [], []
+    monkeypatch.setattr(peer.log, "warning", warnings.append)
+    for runtime in range(2):
+        monkeypatch.setattr(peer, "_fastest", lambda _, __, *both, at=runtime: both[at])
+        for who in (ENROLLED, STRANGER):
+            portrait = public_portraits()[who]
+            face = peer.Peer(portrait).decide(portrait)
+            faces.append(face / np.linalg.norm(face))
+    assert min(faces[0] @ faces[2], faces[1] @ faces[3]) > 0.95
+    assert faces[0] @ faces[1] < 0.3
+    assert "checks no liveness" in warnings[0]
 
 
 def test_the_detector_costs_the_30_million_multiply_adds_of_its_layers(model_folder):

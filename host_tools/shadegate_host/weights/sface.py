@@ -44,7 +44,7 @@ def read_sface(content: bytes) -> list[Layer]:
         options = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
         match node.op_type:
             case "DequantizeLinear":
-                constants[node.output[0]] = _dequantised(given, options)
+                constants[node.output[0]] = dequantised(given, options)
             case "Reshape":
                 constants[node.output[0]] = given[0].reshape(given[1].astype(int))
             case "Conv":
@@ -64,7 +64,7 @@ def read_sface(content: bytes) -> list[Layer]:
     return _with_slopes_up_to_one(layers)
 
 
-def _dequantised(given: list[Floats], options: dict[str, Any]) -> Floats:
+def dequantised(given: list[Floats], options: dict[str, Any]) -> Floats:
     values, *per_block = given
     axis = options["axis"]
     scales, zero_points = (each.repeat(options["block_size"], axis) for each in per_block)
