@@ -62,6 +62,14 @@ def test_work_begun_early_gives_the_verdict_of_the_whole_burst(assessor):
     np.testing.assert_allclose(staged_work.shading.slopes, at_once.shading.slopes, atol=1e-4)
 
 
+def test_texture_that_was_scored_early_can_veto(model_folder, assessor):
+    burst, vetoing = burst_of(staged(assessor, ENROLLED, "live")), Assessor(model_folder)
+    vetoing.liveness_models.veto_score = 1.1
+    early = vetoing.begin(opening_of(burst))
+    assert 0 <= early.measured.texture_score <= 1
+    assert vetoing.assess(burst, early).liveness.reason == "recaptured_texture"
+
+
 def test_the_early_embedding_is_dropped_if_the_last_frame_shows_other_room_light(assessor):
     visitor = staged(assessor, STRANGER, "live")
     steady = burst_of(visitor)

@@ -11,13 +11,12 @@ from shadegate.arrays import Array, Floats, quantile
 from shadegate.capture.burst import Burst, Landmarks
 from shadegate.capture.encoding import DISPLAY_CURVES, to_bytes, to_display
 from shadegate.identity.embedder import Embedder
-from shadegate.liveness.burst_features import BurstFeatures
+from shadegate.liveness.burst_features import Opening
 from shadegate.liveness.canvas import CANVAS_LANDMARKS, affine_between, halved, weighted_light
-from shadegate.liveness.evidence import Aligned, align, lit_mask
+from shadegate.liveness.evidence import lit_mask
 from shadegate.liveness.model_folder import deployable_files
 from shadegate.liveness.models import LivenessModels
 from shadegate.liveness.pair import first_flash
-from shadegate.liveness.quality import framing_obstacle
 from shadegate.liveness.relief import room_weights
 from shadegate.liveness.verdict import Liveness, unsure
 from shadegate.vision.faces import Face, FaceFinder, shared_finder
@@ -36,7 +35,7 @@ class Assessment:
 
 class EarlyWork(NamedTuple):
     face: Face | None
-    aligned: Aligned | None = None
+    measured: Opening | None = None
     embedding: Floats | None = None  # with the room's light taken from the first frame alone
 
 
@@ -62,20 +61,19 @@ class Assessor:
     def begin(self, opening: Burst) -> EarlyWork:
         """Do what needs only the opening: every frame but the last, which is unlit."""
         face = _find_visitor(opening, self.finder)
-        if not face or framing_obstacle(BurstFeatures(opening, face.landmarks), "relief"):
+        if not (face and (measured := self.liveness_models.begin(opening, face.landmarks))):
             return EarlyWork(face)
-        aligned = align(opening, face.landmarks)
-        chip = self._ring_lit_chip(opening, face, aligned.registration.motions)
-        return EarlyWork(face, aligned, self.embedder.embed_chip(chip))
+        chip = self._ring_lit_chip(opening, face, measured.aligned.registration.motions)
+        return EarlyWork(face, measured, self.embedder.embed_chip(chip))
 
     def assess(self, burst: Burst, early: EarlyWork | None = None) -> Assessment:
         """`early` is what `begin` made of this burst's opening, if it has been called."""
         if burst.frames[-1].lit or len(burst.frames) == 1:
             early = EarlyWork(_find_visitor(burst, self.finder))
-        face, aligned, embedding = early or self.begin(opening_of(burst))
+        face, measured, embedding = early or self.begin(opening_of(burst))
         if face is None:
             return Assessment(unsure("no_face"), None)
-        liveness = self.liveness_models.judge(burst, face.landmarks, aligned)
+        liveness = self.liveness_models.judge(burst, face.landmarks, measured)
         is_live = liveness.verdict == "live"
         if embedding is None or (is_live and not _room_change(burst, liveness) <= _MAX_ROOM_CHANGE):
             embedding = self.embedder.embed_chip(self._chip(burst, face, liveness))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from shadegate.arrays import Floats
 from shadegate.capture.burst import Burst, Landmarks
@@ -11,15 +12,24 @@ from shadegate.liveness.pair import FlashPair, flash_pair
 from shadegate.liveness.portrait import Portrait
 
 
+class Opening(NamedTuple):
+    """What was measured of all frames but the last, while that was on its way."""
+
+    aligned: Aligned
+    texture_score: float | None
+
+
 @dataclass
 class BurstFeatures:
     burst: Burst
     landmarks: Landmarks
-    opening: Aligned | None = None  # all frames but the last, aligned while that was on its way
+    opening: Opening | None = None
 
     @cached_property
     def evidence(self) -> Evidence:
-        return gather_evidence(self.burst, self.landmarks, self.opening)
+        return gather_evidence(
+            self.burst, self.landmarks, self.opening.aligned if self.opening else None
+        )
 
     @cached_property
     def eye_windows(self) -> Floats:

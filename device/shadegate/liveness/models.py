@@ -6,11 +6,12 @@ from pathlib import Path
 
 from shadegate.arrays import Array
 from shadegate.capture.burst import Burst, Landmarks, photo_as_burst
-from shadegate.liveness.burst_features import BurstFeatures
-from shadegate.liveness.evidence import Aligned
+from shadegate.liveness.burst_features import BurstFeatures, Opening
+from shadegate.liveness.evidence import align
 from shadegate.liveness.features import Role
 from shadegate.liveness.model_folder import SHIPPED_FOLDER, Precision, read_manifests
 from shadegate.liveness.network import Network
+from shadegate.liveness.quality import framing_obstacle
 from shadegate.liveness.verdict import REASONS, Liveness, judge, unsure
 
 
@@ -54,7 +55,17 @@ class LivenessModels:
         vettings = [one.vetting for one in self.own.values() if one.vetting and not one.refusals]
         return any(vetting.stops_forged_ib_with == sha256 for vetting in vettings)
 
-    def judge(self, burst: Burst, landmarks: Landmarks, opening: Aligned | None = None) -> Liveness:
+    def begin(self, opening: Burst, landmarks: Landmarks) -> Opening | None:
+        """Measure every frame of a burst but its last, unlit one, if relief is to judge it."""
+        features = BurstFeatures(opening, landmarks)
+        if framing_obstacle(features, "relief"):
+            return None
+        may_veto = self.veto_score is not None and can_read_texture(features)
+        return Opening(
+            align(opening, landmarks), self.texture.score(features) if may_veto else None
+        )
+
+    def judge(self, burst: Burst, landmarks: Landmarks, opening: Opening | None = None) -> Liveness:
         features = BurstFeatures(burst, landmarks, opening)
         return self.weigh(features, "pair" if burst.is_plain else "relief")
 
@@ -86,7 +97,8 @@ class LivenessModels:
             # And a visitor at a door must not shed the veto by standing too close.
             is_needed = is_plain or (self._at_door and features.portrait.has_colour)
             return unsure("out_of_frame") if is_needed else liveness
-        if self.texture.score(features) >= self.veto_score:
+        score = features.opening.texture_score if features.opening else None
+        if (self.texture.score(features) if score is None else score) >= self.veto_score:
             return liveness
         return replace(liveness, verdict="spoof", score=0.0, reason=REASONS["texture"][1])
 
