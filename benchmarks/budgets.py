@@ -67,7 +67,7 @@ ROWS = (
     Row("Nobody at the door", "idle_cpu_percent", "% of a core", 3),
     Row("Nobody at the door, in the dark", "idle_dark_cpu_percent", "% of a core", 3),
     Row("**Peak memory** with 2,000 people", "door_peak_pss_mb", "MB", 180),
-    Row("Memory between visitors", "door_pss_mb", "MB"),
+    Row("Of that, files that the kernel may drop", "door_peak_files_mb", "MB"),
     Row("From the daemon's start until it is online", "online_s", "s"),
     Row("From its start until it watches", "ready_s", "s", 1),
     Row("YuNet and SFace: 12-megapixel JPEGs", "peer_photos_per_s", "a second"),

@@ -9,6 +9,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.broker import mosquitto
+from benchmarks.lean_pi import FRAME_NAME
 from benchmarks.made_site import ENVIRONMENT, SiteDoor, crowd, make_site
 from shadegate.camera.tracking import GONE_S
 from shadegate.link.messages import Decision, State
@@ -56,6 +57,7 @@ def _memory_mb(door: SiteDoor, visitors: list[Placed]) -> dict[str, float]:
     """The daemon's resident pages, and those that its lock's process does not share with it.
 
     On a door that is their PSS. Here PSS would be less, since the benchmark shares their libraries.
+    The camera's buffer is left out, since a real one is the kernel's.
     """
     with door.running() as daemon:
         door.await_camera()
@@ -63,11 +65,14 @@ def _memory_mb(door: SiteDoor, visitors: list[Placed]) -> dict[str, float]:
             _visit(door, visitor)
         others = sum(child.memory_full_info().uss for child in daemon.children(recursive=True))
         status = Path(f"/proc/{daemon.pid}/status").read_text()
-        (peak_kib,) = re.findall(r"VmHWM:\s*(\d+)", status)
-        return {
-            "door_peak_pss_mb": (1024 * int(peak_kib) + others) / MB,
-            "door_pss_mb": (daemon.memory_info().rss + others) / MB,
-        }
+        peak, of_files = (
+            1024 * int(re.findall(rf"{key}:\s*(\d+)", status)[0]) for key in ("VmHWM", "RssFile")
+        )
+        buffer = (door.pi.folder / FRAME_NAME).stat().st_size
+        maps = daemon.memory_maps()
+        of_files -= sum(each.rss for each in maps if Path(each.path).name == FRAME_NAME)
+        total = peak + others - buffer
+        return {"door_peak_pss_mb": total / MB, "door_peak_files_mb": of_files / MB}
 
 
 def _visit(door: SiteDoor, visitor: Placed) -> None:
