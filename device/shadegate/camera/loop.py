@@ -28,6 +28,7 @@ from shadegate.hardware.camera import Camera, CameraLostError, Shot
 from shadegate.hardware.camera_raw import Region
 from shadegate.hardware.camera_settings import CameraSettings
 from shadegate.hardware.ring import Ring, RingSettings
+from shadegate.liveness.canvas import binned
 from shadegate.liveness.verdict import Advice, unsure
 from shadegate.vision.faces import Face, FaceFinder
 
@@ -39,6 +40,7 @@ LOOK_EVERY_S = 0.028
 LINGERER_EVERY_S = 0.145  # once everybody in view has been judged
 ANNOUNCING_S = 0.02  # left to the threads that carry a decision to the lock and the broker
 TIMED_BURST_FRAMES = 14  # with some to spare
+LOOKED_AT_PX = 216  # a larger crop is binned, since the face models would shrink it anyway
 REOPEN_PAUSE_S = 1.0
 PATIENCE_S = 2.5  # for stillness and the exposure; after that the burst's own checks decide
 HOLD_STILL_AFTER_S = 1.0
@@ -286,6 +288,7 @@ class CameraLoop:
             record(burst, self._settings.record_to)
 
     def _find_face(self, crop: Array) -> tuple[Array, Face | None]:
+        crop = binned(crop, max(1, len(crop) // LOOKED_AT_PX))
         picture = display(crop, highlight(middle_of(crop)))
         return picture, self._finder.find_central(picture)
 

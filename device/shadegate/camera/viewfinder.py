@@ -4,9 +4,8 @@ import math
 from dataclasses import dataclass
 
 import cv2
-import numpy as np
 
-from shadegate.arrays import Array
+from shadegate.arrays import Array, quantile
 from shadegate.camera.motion import MotionDetector
 from shadegate.capture.encoding import to_display, to_light
 from shadegate.capture.metering import highlight
@@ -71,7 +70,7 @@ class Viewfinder:
         """Largest first."""
         white = highlight(preview[::4, ::4])
         detections = self._finder.detect(display(preview, white))
-        shadows = float(np.percentile(preview[::4, ::4, 1], 4)) / FULL_SCALE
+        shadows = quantile(preview[::4, ::4, 1], 0.04) / FULL_SCALE
         if not detections and white > _BACKLIT_RATIO * shadows and shadows > _MIN_WHITE / 2:
             detections = self._finder.detect(display(preview, 6 * shadows))
         sightings = (self._locate(detection, preview) for detection in detections)

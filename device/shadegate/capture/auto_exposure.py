@@ -4,9 +4,7 @@ import logging
 import math
 import time
 
-import numpy as np
-
-from shadegate.arrays import Array
+from shadegate.arrays import Array, quantile
 from shadegate.capture.mains import FIRST_PROBE, probe_mains
 from shadegate.capture.metering import Meter, Subject, rate_of
 from shadegate.capture.pace import Pace
@@ -83,4 +81,4 @@ class AutoExposure:
 
 
 def _middle_rate(shot: Shot, view: Array) -> float:
-    return rate_of(float(np.median(view[::4, ::4, 1])) / FULL_SCALE, shot.exposure.product_s)
+    return rate_of(quantile(view[::4, ::4, 1], 0.5) / FULL_SCALE, shot.exposure.product_s)

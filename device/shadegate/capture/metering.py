@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadegate.arrays import Array
+from shadegate.arrays import Array, quantile
 from shadegate.capture.burst import Burst
 from shadegate.capture.mains import FIRST_PROBE
 from shadegate.capture.pace import Pace
@@ -46,7 +46,7 @@ class Subject(NamedTuple):
 def highlight(pixels: Array) -> float:
     """The level, as a share of full scale, that all but glints stay under."""
     brightest = np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2])
-    return float(np.percentile(brightest, 98)) / FULL_SCALE
+    return quantile(brightest, 0.98) / FULL_SCALE
 
 
 def middle_of(crop: Array) -> Array:

@@ -83,17 +83,21 @@ class RawLayout:
     def read_green(self, buffer: Array, black: float, region: Region, step: int) -> Floats:
         """One green site of every `step`th pixel, unturned, as a share of the format's range."""
         row, column = divmod(self.order.index("G"), 2)
-        green = self._sites(buffer, row, region, step)[column]
+        green = self._within(region, step, buffer.view(np.uint16)[row::2, column::2])
         return green * np.float32(2**-self.bits) - np.float32(black / 2**16)
 
     def _sites(self, buffer: Array, row: int, region: Region, step: int) -> Sequence[Array]:
         """One row of each 2x2 cell, unturned. Only the region's pixels are read from the buffer."""
-        pairs = buffer.view(np.uint32)[row : self.height : 2, : self.width // 2]
-        left, top, width, height = region
-        turns = self.rotation // 90
-        wanted = np.rot90(pairs, -turns)[top : top + height : step, left : left + width : step]
-        copied = np.ascontiguousarray(np.rot90(wanted, turns))
+        copied = np.ascontiguousarray(self._within(region, step, buffer.view(np.uint32)[row::2]))
         return cv2.split(copied.view(np.uint16).reshape(*copied.shape, 2))
+
+    def _within(self, region: Region, step: int, cells: Array) -> Array:
+        """An unturned view of the region, given one value for each 2x2 cell of the buffer."""
+        left, top, width, height = region
+        cells = cells[: self.height // 2, : self.width // 2]
+        wanted = np.s_[top : top + height : step, left : left + width : step]
+        turns = self.rotation // 90
+        return np.rot90(np.rot90(cells, -turns)[wanted], turns) if turns else cells[wanted]
 
     def _upright(self, plane: Array) -> Array:
         return cv2.rotate(plane, _TURNS[self.rotation]) if self.rotation else plane
