@@ -54,7 +54,7 @@ def test_records_lost_on_the_way_are_asked_for_again(host, site, journal, open_d
         to_lose.remove(seq) if seq in to_lose else keep(self, client, data, message)
 
     monkeypatch.setattr(broker_module.Broker, "_keep", lossy)
-    result = host("audit", "--site", site, "--wait", 3)
+    result = host("audit", "--site", site, "--wait", 2)
     assert (result.status, to_lose) == (0, set())
     assert seqs(result)[:251] == list(range(1, 252))
 
@@ -99,7 +99,7 @@ def test_doors_that_do_not_answer_fail_the_audit(host, site, open_door, building
     building.publish("shadegate/mute/state", state, retain=True)
     building.publish("shadegate/mute/availability", "online", retain=True)
     (site / "doors.toml").write_text('[doors.attic]\nhost = "pi@attic"\n')
-    result = host("audit", "--site", site, "--wait", 3)
+    result = host("audit", "--site", site, "--wait", 2)
     assert result.status == 1
     assert {line["door"] for line in result.lines} == {"front"}
     for fault in ("back: it is offline", "mute: it did not answer", "attic: the broker has not"):
@@ -176,6 +176,7 @@ def test_times_are_the_sites(host, tmp_path, journal):
     ("name", "cell"),
     [
         ('Zoë "Z", Jr; 李', 'Zoë "Z", Jr; 李'),
+        ('a","b', 'a","b'),
         ("=HYPERLINK(1)", "'=HYPERLINK(1)"),
         (" @SUM(1)", "' @SUM(1)"),
         ("\u00a0-2+3", "'\u00a0-2+3"),

@@ -1,6 +1,7 @@
 """Puts names to events and to tallies of them, and writes them out one at a time."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, TextIO
@@ -22,7 +23,8 @@ COLUMNS = (
 TALLY_COLUMNS = "person", "name", "times", "first", "last", "doors", "pseudonym"
 _TIME_COLUMNS = "time", "true_time", "first", "last"
 # A spreadsheet runs a cell that starts with one of these, and some trim spaces first.
-_FORMULA_STARTS = frozenset("=+-@ \uff1d\uff0b\uff0d\uff20")
+_FORMULA_STARTS = "-=+@\uff1d\uff0b\uff0d\uff20"
+_QUOTED_FORMULA = re.compile(f'"[{_FORMULA_STARTS} ]')
 _NOBODY = None, None
 
 
@@ -110,20 +112,20 @@ def _write_csv(rows: Iterable[Entry], columns: Sequence[str], out: TextIO) -> No
     # Quoted throughout, or a spreadsheet that splits at semicolons would split a name.
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
     writer.writerow(columns)
+    times, quotes = [column for column in columns if column in _TIME_COLUMNS], 2 * len(columns)
     for row in rows:
-        for column in _TIME_COLUMNS:
+        for column in times:
             if type(time := row.get(column)) is datetime:
                 row[column] = time.isoformat(" ", "seconds")
-        writer.writerow(
-            [
-                _inert(cell)
-                if type(cell) is str and (cell[:1] in _FORMULA_STARTS or not cell.isprintable())
-                else cell
-                for cell in map(row.get, columns)
-            ]
-        )
+        cells = '","'.join(["" if cell is None else f"{cell}" for cell in map(row.get, columns)])
+        text = f'"{cells}"'
+        # Hardly any row needs escaping, and `csv` would take a third of a large export's time.
+        if text.count('"') == quotes and text.isprintable() and not _QUOTED_FORMULA.search(text):
+            out.write(f"{text}\r\n")
+        else:
+            writer.writerow(_inert(x) if type(x) is str else x for x in map(row.get, columns))
 
 
 def _inert(cell: str) -> str:
     text = plain(cell)
-    return "'" + text if text.lstrip()[:1] in _FORMULA_STARTS else text
+    return "'" + text if re.match(rf"\s*[{_FORMULA_STARTS}]", text) else text

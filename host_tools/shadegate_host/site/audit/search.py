@@ -86,12 +86,6 @@ def newest_id(archive: Archive) -> int:
     return archive.database.execute("SELECT ifnull(max(id), 0) FROM records").fetchone()[0]
 
 
-def added_after(archive: Archive, last_id: int, limit: int = 500) -> list[Found]:
-    """In the order of their arrival, whichever process collected them."""
-    query = f"{_SELECT} WHERE id > ? AND kind IS NOT NULL ORDER BY id LIMIT ?"
-    return list(_parsed(archive.database.execute(query, (last_id, limit))))
-
-
 def by_person(archive: Archive, wanted: Filter) -> list[Tally]:
     """In the order of their first event. Give a kind and a start, or it reads the whole archive."""
     tallies: dict[str, tuple[int, int, int, str]] = {}
