@@ -35,7 +35,7 @@ def test_a_site_is_locked_down_and_opened_again(host, site, open_door):
 def test_a_door_that_the_broker_has_forgotten_is_not_counted_as_done(host, site, open_door):
     open_door()
     (site / "doors.toml").write_text('[doors.attic]\nhost = "pi@attic"\n')
-    result = host("command", "lockdown", "--all", "--site", site, "--wait", 3)
+    result = host("command", "lockdown", "--all", "--site", site, "--wait", 2)
     assert (result.status, outcomes(result)) == (1, {"front": None, "attic": "no_answer"})
 
 

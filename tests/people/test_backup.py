@@ -3,6 +3,7 @@ import shutil
 import signal
 import sqlite3
 from contextlib import closing
+from hashlib import sha256
 from unittest import mock
 
 import pytest
@@ -14,6 +15,12 @@ from shadegate_host.site.backup import CHUNK_BYTES, MAGIC, SALT_BYTES, SEALED_CH
 from shadegate_host.site.service import Site
 from support.host import make_site
 from support.site_models import site_model
+
+
+@pytest.fixture
+def quick_key(monkeypatch):
+    """In place of scrypt, which is slow by design."""
+    monkeypatch.setattr(backup, "_key", lambda text, _: SecretKey(sha256(text.encode()).digest()))
 
 
 @pytest.fixture
@@ -33,7 +40,7 @@ def run(host, tmp_path):
 def test_every_file_returns_and_an_open_archive_is_whole(run, tmp_path):
     with closing(sqlite3.connect(tmp_path / "site/audit.sqlite3")) as archive:
         archive.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t AS SELECT 7")
-        assert run("backup", "site").status == 0
+        assert run("backup", "site", "\ufeffa long passphrase\r\n").status == 0
     assert b"surname" not in (tmp_path / "backup").read_bytes()
     assert run("restore", "new").status == 0
     for name in "site.key", "site.toml", "doors/large":
@@ -44,14 +51,14 @@ def test_every_file_returns_and_an_open_archive_is_whole(run, tmp_path):
         assert archive.execute("SELECT * FROM t").fetchall() == [(7,)]
 
 
-def test_a_sites_liveness_models_can_be_deployed_after_a_restore(run, tmp_path):
+def test_a_sites_liveness_models_can_be_deployed_after_a_restore(run, tmp_path, quick_key):
     before = deployable_files(site_model(tmp_path / "site/liveness", "relief"))
     assert run("backup", "site").status == run("restore", "new").status == 0
     after = deployable_files(tmp_path / "new/liveness")
     assert [file.read_bytes() for file in after] == [file.read_bytes() for file in before]
 
 
-def test_a_linked_folder_is_saved_too(run, tmp_path):
+def test_a_linked_folder_is_saved_too(run, tmp_path, quick_key):
     (tmp_path / "keys").mkdir()
     (tmp_path / "keys/ca.key").write_text("the only copy")
     (tmp_path / "site/tls").symlink_to("../keys")
@@ -61,7 +68,7 @@ def test_a_linked_folder_is_saved_too(run, tmp_path):
     assert not (tmp_path / "new/loop").exists()
 
 
-def test_nothing_is_overwritten_and_nothing_is_half_restored(run, tmp_path):
+def test_nothing_is_overwritten_and_nothing_is_half_restored(run, tmp_path, quick_key):
     assert "12 characters" in run("backup", "site", "short").said
     run("backup", "site")
     assert "exists" in run("backup", "site").said
@@ -81,8 +88,7 @@ def test_nothing_is_overwritten_and_nothing_is_half_restored(run, tmp_path):
         ("restore", "new", "pathlib.Path.rename"),
     ],
 )
-def test_a_signal_leaves_nothing_behind(run, tmp_path, monkeypatch, stop, command, site, step):
-    monkeypatch.setattr(backup, "_key", lambda *_: SecretKey(bytes(32)))  # scrypt is slow
+def test_a_signal_leaves_nothing_behind(run, tmp_path, quick_key, stop, command, site, step):
     (tmp_path / "secret").touch()
     if command == "restore":
         run("backup", "site")
@@ -92,7 +98,7 @@ def test_a_signal_leaves_nothing_behind(run, tmp_path, monkeypatch, stop, comman
     assert set(tmp_path.rglob("*")) == before
 
 
-def test_a_backup_that_is_killed_outright_leaves_no_plain_copy(run, tmp_path):
+def test_a_backup_that_is_killed_outright_leaves_no_plain_copy(run, tmp_path, quick_key):
     before, seen = set(tmp_path.rglob("*")) | {tmp_path / "secret"}, []
     copy = shutil.copyfileobj
 

@@ -13,6 +13,7 @@ from support.portraits import admiral, astronaut, framed_astronaut
 SAME_PHOTO = 0.2  # two photos of one person are further apart than this, on average
 PORTRAIT = Image.fromarray(framed_astronaut((600, 800), 110, (300, 350))[0])
 Turn = Image.Transpose
+QUICK_HEIF = {"preset": "ultrafast", "x265:pools": "none"}  # other formats pass over it
 # What a camera stores, for each value of the EXIF tag that sets it upright again.
 STORED = {
     2: Turn.FLIP_LEFT_RIGHT,
@@ -27,7 +28,7 @@ STORED = {
 
 def saved(image, kind="JPEG", **options):
     quality = {} if kind == "TIFF" else {"quality": 92}
-    image.save(file := io.BytesIO(), kind, **quality, **options)
+    image.save(file := io.BytesIO(), kind, enc_params=QUICK_HEIF, **quality, **options)
     return file.getvalue()
 
 
@@ -59,7 +60,7 @@ def test_every_exif_orientation_gives_the_upright_pixels(kind, orientation):
     [("RGB", "HEIF"), ("RGB", "WEBP"), ("RGBA", "PNG"), ("CMYK", "JPEG"), ("RGB", "TIFF")],
 )
 def test_other_formats_give_the_same_face(distance, mode, kind):
-    PORTRAIT.convert(mode).save(file := io.BytesIO(), kind)
+    PORTRAIT.convert(mode).save(file := io.BytesIO(), kind, enc_params=QUICK_HEIF)
     assert distance(file.getvalue()) < SAME_PHOTO
 
 
