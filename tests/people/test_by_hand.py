@@ -175,3 +175,15 @@ def test_a_revocation_with_one_wrong_name_says_that_the_others_keep_their_access
     result = office.run("people", "revoke", "2", "Cy Fox")
     assert (result.status, "NOBODY WAS REVOKED" in result.said) == (2, True)
     assert office.card(222) == "granted"
+
+
+def test_a_name_is_found_with_either_apostrophe(office):
+    office.enrol(ANN.replace("Lee", "O\u2019Neil"))
+    office.change("revoke", "ann o'neil")
+
+
+def test_holidays_at_the_end_of_the_rules_file_do_not_pass_for_a_group(office):
+    office.enrol(f"{ANN},,staff")
+    with (office.folder / "site/rules.toml").open("a") as file:
+        file.write("holidays = [2030-12-25]\n")
+    assert "move that line" in office.enrol(ANN).said

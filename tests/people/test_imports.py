@@ -100,8 +100,9 @@ def test_a_leaver_whose_surname_has_changed_still_leaves(staffed):
     assert (staffed.outcomes(row), staffed.card(111)) == (["another_person"], "expired")
 
 
-def test_a_leavers_id_and_photo_do_not_go_to_a_newcomer(staffed):
-    staffed.change("set", "1", "valid_until=2026-02-01")
+@pytest.mark.parametrize("end", ["2026-02-01", ""])
+def test_a_leavers_id_and_photo_do_not_go_to_a_newcomer(staffed, end):
+    staffed.change("set", "1", f"valid_until={end}")
     newcomer = f"1,Cy Fox,1.jpg,{CONSENT},333,face;card,2999-01-01,staff"
     assert (staffed.outcomes(newcomer), staffed.card(333)) == (["another_person"], "unknown_card")
 

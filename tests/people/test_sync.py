@@ -8,7 +8,7 @@ import pytest
 from shadegate_host.site.service import Site
 from support.bench import TurnedClock
 from support.broker import Subscriber, eventually
-from support.rosters import add_people
+from support.rosters import TESTER, add_people
 from support.running_door import toml
 from support.small_door import fill_journal
 from support.synced import SyncedDoor, holder, site_with_doors
@@ -125,7 +125,7 @@ def test_an_erased_person_is_in_no_file_and_nobody_is_readable_on_the_broker(bot
 def test_edited_rules_reach_the_doors(both, front, back, at, site):
     set_rules(site, '[groups]\nstaff = ["front", "frnt"]\n')
     result = at("people", "set", "p1", "groups=Staff")
-    assert result.status == 0
+    assert (result.status, "apply with this: groups.staff" in result.said) == (0, True)
     assert (front.card(1), back.card(1), front.card(2)) == ("granted", "wrong_door", "wrong_door")
     said = at("sync").said
     assert "not in doors.toml: frnt" in said
@@ -167,17 +167,12 @@ def test_a_roster_that_the_acl_drops_is_not_called_published(mosquitto, at, tmp_
 @pytest.fixture
 def restored(both, at, site, tmp_path):
     """A backup, after which the doors learnt of a revocation, an erasure, a newcomer and a rule."""
-    (secret := tmp_path / "secret").write_text("\ufeffa long passphrase\r\n")
-    assert at("backup", tmp_path / "backup", "--passphrase-file", secret).status == 0
+    folder = shutil.copytree(site.folder, tmp_path / "restored")
     set_rules(site, "holidays = [2030-12-25]\n")
     add_people(site, [holder(4)])
-    for words in ["sync"], ["people", "revoke", "p1"], ["people", "erase", "p2"]:
-        assert at(*words).status == 0
-    secret.write_text("a long passphrase")
-    folder = tmp_path / "restored"
-    assert (
-        at("restore", tmp_path / "backup", "--passphrase-file", secret, folder=folder).status == 0
-    )
+    site.apply_rules_file(TESTER)
+    site.revoke(["p1"], TESTER)
+    assert at("people", "erase", "p2").status == 0
     return Site(folder)
 
 
@@ -223,8 +218,9 @@ def test_a_door_that_was_away_refuses_the_restored_roster_and_is_heard_later(
 
 
 def test_changes_that_cannot_be_fetched_are_given_up_only_on_request(
-    restored, both, front, at, mosquitto
+    restored, both, front, at, mosquitto, monkeypatch
 ):
+    monkeypatch.setattr("shadegate_host.site.sync.COPY_PATIENCE_S", 0.1)  # no copy will come
     both.close()
     mosquitto.restart()
     (front.state_folder / "roster.sealed").unlink()

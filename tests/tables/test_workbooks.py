@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 from datetime import UTC, date, datetime, time
 
@@ -129,6 +130,25 @@ def test_a_cell_that_a_spreadsheet_has_spoilt_is_bad_and_not_empty():
         {"consent", "valid_until", "cards"},
         {"valid_until", "cards"},
     )
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_bad"),
+    [
+        ('<c r="D4" t="str"><f>""</f><v></v></c>', False),
+        ('<c r="D4" t="str"><f t="shared" si="0"/><v/></c>', False),
+        ('<c r="D4"><f>TODAY()</f></c>', True),
+    ],
+)
+def test_an_xlsx_formula_that_gave_nothing_is_empty_and_one_without_a_result_is_bad(cell, is_bad):
+    archive = zipfile.ZipFile(io.BytesIO(saved(xlsx())))
+    parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    sheet = "xl/worksheets/sheet2.xml"
+    parts[sheet] = re.sub('<c r="D4".*?</c>', cell, parts[sheet]).replace(
+        "<v>7</v>", "<f>3+4</f><v>7</v>"
+    )
+    zoe = rows(packed(parts))[0]
+    assert (zoe.id, zoe.values.get("consent"), "consent" in zoe.errors) == ("E-007", None, is_bad)
 
 
 def test_an_ods_formula_that_failed_is_bad_and_one_that_gave_nothing_is_empty():

@@ -15,8 +15,8 @@ def loose_id(person_id: str) -> str:
 
 
 def folded(text: str) -> str:
-    """Without letter case, accents or spare spaces."""
+    """Without letter case, accents, curly apostrophes or spare spaces."""
     if not text.isascii():
-        letters = unicodedata.normalize("NFKD", text.casefold())
+        letters = unicodedata.normalize("NFKD", text.casefold().replace("\u2019", "'"))
         text = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return " ".join(text.lower().split())

@@ -50,6 +50,8 @@ def read_rules_file(folder: Path) -> Rules | None:
     rules = load_toml(path, Rules, "docs/people.md")
     if "time_zone" not in rules.model_fields_set:  # as in a file that was emptied
         raise ShadegateError(f'{path} needs a line such as time_zone = "Europe/London"')
+    if "holidays" in rules.groups and not rules.holidays:  # a date would pass for a door's name
+        raise ShadegateError(f"{path} has holidays under [groups]; move that line to the top")
     return rules
 
 

@@ -35,7 +35,7 @@ from shadegate_host.site.enrolment.request import (
 )
 from shadegate_host.site.history import Actor
 from shadegate_host.site.person import DEFAULTS, PENDING, RIGHTS, UNKNOWN_CELL, PersonRecord
-from shadegate_host.site.rules import read_rules_file
+from shadegate_host.site.rules import RULES_NAME, read_rules_file
 from shadegate_host.site.service import Site
 from shadegate_host.site.tables.cards import MAX_CARDS
 from shadegate_host.site.tables.rows import Row
@@ -135,6 +135,8 @@ def _apply(proposal: Proposal, site: Site, editor: Editor, replace_face: bool = 
     needs_rules = row.values.get("groups") or row.values.get("schedule")
     with suppress(*() if needs_rules else (ShadegateError,)):
         editor.set_rules(read_rules_file(site.folder) or editor.rules)
+    if edited := [field.field for change in editor.changes for field in change.fields]:
+        proposal.notes.append(f"edits of {RULES_NAME} apply with this: {', '.join(edited):.500}")
     proposal.refuse(fault_in(row, editor.rules, editor.zone))
     with proposal.refusable():
         proposal.change(**_values(proposal.after, row, editor.now.date()))

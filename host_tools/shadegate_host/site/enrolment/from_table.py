@@ -220,14 +220,14 @@ def _is_same_person(proposal: Proposal, records: Records) -> bool:
     except RefusedError as refusal:
         proposal.refuse(refusal.with_traceback(None))
         return not before or name_words(before.name) == name_words(name)
+    if not before or before.name == name or name_words(before.name) & name_words(name):
+        return True
     # A leaver's photo is often still filed under the id that a newcomer is given.
-    is_other_name = (
-        before and before.name != name and name_words(before.name).isdisjoint(name_words(name))
-    )
-    if before and is_other_name and (before.revoked or before.has_ended(records.now)):
-        proposal.refuse(another_person(before))
-        return False
-    return True
+    has_new_photo = proposal.after.origins - before.origins
+    if has_new_photo and not (before.revoked or before.has_ended(records.now)):
+        return True
+    proposal.refuse(another_person(before))
+    return False
 
 
 def _departure(proposal: Proposal, values: Cells, cells: Cells, records: Records) -> Update | None:

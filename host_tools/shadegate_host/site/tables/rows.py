@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import tzinfo
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from shadegate.errors import ShadegateError
 from shadegate.strict import read_limited
 from shadegate_host.photos.refusal import RefusedError
+from shadegate_host.site.person import stricter
 from shadegate_host.site.tables.cards import read_cards
 from shadegate_host.site.tables.cells import Conventions, read_cell
 from shadegate_host.site.tables.sheets import MAX_TABLE_BYTES, read_lines
@@ -155,19 +156,11 @@ def _combined(name: Field, first: Any, second: Any, zone: tzinfo) -> Any:
     match name:
         case "active":
             return first and second
-        case "valid_from":
-            return max(first, second, key=lambda start: _instant(start, zone))
-        case "valid_until":
-            return min(first, second, key=lambda end: _instant(end, zone, timedelta(days=1)))
+        case "valid_from" | "valid_until":
+            return stricter(name, first, second, zone)
         case "cards":
             return read_cards(list(dict.fromkeys(first + second)))
     return tuple(dict.fromkeys(first + second))
-
-
-def _instant(when: date | datetime, zone: tzinfo, into_day: timedelta = timedelta()) -> float:
-    if isinstance(when, datetime):
-        return when.timestamp()
-    return datetime.combine(when, time(), zone).timestamp() + into_day.total_seconds()
 
 
 def _name(cells: dict[Column, str], read: _CellReader) -> Any:
