@@ -16,8 +16,6 @@ from shadegate_host.virtual.conditions import LedChain
 from support.broker import eventually
 from support.optics import card_region, open_camera, show_card, stripe_levels
 
-CAMERA = ("--only", "camera")
-
 
 def flashes(pi):
     """When the ring went from dark to lit, and back."""
@@ -78,7 +76,7 @@ def test_a_sound_door_passes_within_the_rings_limits_and_stays_locked(doctor):
 def test_slow_leds_are_measured_and_the_door_then_labels_its_frames_rightly(doctor):
     doctor.pi.change(ring_lag_ms=(42, 36), room_lux=0)
     doctor.stand_there()
-    visit = doctor.run(*CAMERA)
+    visit = doctor.check_camera()
     assert (visit.status, visit.failed) == (1, ["timing"])
     advice = visit["timing"]["settings"]
     assert advice["camera.timestamp_marks"] == "exposure_end"
@@ -94,14 +92,14 @@ def test_a_door_with_everything_wrong_passes_once_it_is_set_as_advised(doctor):
         rotation=180, timestamp_at_start=True, timestamp_early_ms=8, ring_pins=(23, 22, 24, 25)
     )
     doctor.stand_there()
-    visit = doctor.run(*CAMERA)
+    visit = doctor.check_camera()
     assert visit.failed == ["orientation", "timing", "segments"]
     assert "upside down" in visit["orientation"]["summary"]
     assert "top-left (GPIO22) is at the top-right" in visit["segments"]["summary"]
     assert visit["timing"]["settings"]["camera.timestamp_marks"] == "exposure_start"
     assert visit["timing"]["settings"]["camera.timestamp_offset_ms"] == pytest.approx(8, abs=1)
     doctor.obey(visit)
-    again = doctor.run(*CAMERA)
+    again = doctor.check_camera()
     assert (again.failed, again["decision"]["status"]) == ([], "pass")
 
 
@@ -109,7 +107,7 @@ def test_a_swaying_installer_in_a_bright_room_is_timed_rightly(doctor):
     doctor.pi.change(room_lux=500, flicker=0.3)
     doctor.stand_there()
     doctor.pi.show(doctor.pi.conditions.subjects[0].model_copy(update={"sway_px": 5}))
-    visit = doctor.run(*CAMERA)
+    visit = doctor.check_camera()
     assert np.abs(visit["timing"]["measured"]["first_row_ends_ms"]).max() < 1.5
     assert visit["camera"]["measured"]["mains_hz"] in (50, None)
 
@@ -125,7 +123,7 @@ def test_the_other_rings_pass_and_judge_a_face_live(doctor, fitted, settings):
     doctor.pi.change(**fitted)
     doctor.settings |= settings
     doctor.stand_there()
-    visit = doctor.run(*CAMERA)
+    visit = doctor.check_camera()
     assert (visit.failed, visit["decision"]["status"]) == ([], "pass")
 
 
@@ -148,7 +146,7 @@ def test_a_fault_that_stops_the_checks_is_named(doctor, fault, settings, check, 
     doctor.stand_there()
     doctor.pi.change(**fault)
     doctor.settings |= settings
-    visit = doctor.run(*CAMERA)
+    visit = doctor.check_camera()
     assert (visit.status, visit.failed) == (1, [check])
     assert words in visit.stderr
     assert visit["decision"]["status"] == "skipped"
@@ -157,7 +155,7 @@ def test_a_fault_that_stops_the_checks_is_named(doctor, fault, settings, check, 
 def test_a_plain_ring_that_would_stop_the_daemon_for_want_of_a_reader_fails(doctor):
     doctor.pi.change(camera="missing")
     doctor.settings |= {"ring.plain_pin": 22}
-    visit = doctor.run(*CAMERA)
+    visit = doctor.check_camera()
     assert visit.failed == ["models", "camera"]
     assert "[cards]" in visit["models"]["remedy"]
 
@@ -165,7 +163,8 @@ def test_a_plain_ring_that_would_stop_the_daemon_for_want_of_a_reader_fails(doct
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTSTP])
 def test_a_dropped_session_or_ctrl_z_leaves_the_ring_dark(doctor, number):
     doctor.stand_there()
-    with subprocess.Popen(doctor.command(*CAMERA), stdout=subprocess.DEVNULL) as process:
+    command = doctor.command("--only", "camera")
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         eventually(lambda: doctor.pi.board.history(22))
         process.send_signal(number)
     assert process.returncode == 130

@@ -52,7 +52,17 @@ class Doctor:
         return self.pi.command("doctor", "--config", self.config, "--report", self.report, *options)
 
     def run(self, *options):
-        done = subprocess.run(self.command(*options), capture_output=True, text=True, check=False)
+        return self._visit(self.command(*options))
+
+    def check_camera(self):
+        """Sooner than `run`, since the doctor's waits for frames and for the ring are skipped."""
+        python, _, _, *words = self.command("--only", "camera")
+        visit = self._visit([python, "-P", Path(__file__).with_name("hurried.py"), *words])
+        (self.pi.folder / "history").write_bytes(b"")  # whose times now lie in the future
+        return visit
+
+    def _visit(self, command):
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
         print(done.stderr)
         assert "Traceback" not in done.stderr
         return Visit(done.returncode, list(map(json.loads, done.stdout.splitlines())), done.stderr)
