@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shadegate.access.lock import LockMachine, LockRules, LockStatus, Switches
+from shadegate.outputs.lock import BUSY_PERIOD_S, IDLE_PERIOD_S
 
 TICK_S = 1 / 128
 AT_REST = Switches(False, False, False, False)
@@ -121,3 +122,13 @@ def test_the_lock_is_released_only_for_a_cause_and_always_in_an_emergency(steps)
             assert (status.release == "emergency_release") == switches.emergency
         if status.release in {"grant", "exit_button"}:
             assert now_s - cause_s <= 3
+
+
+@given(st.sampled_from([50, 60]), st.floats(0, 1))
+def test_the_mains_hum_on_a_switchs_wire_releases_nothing(mains_hz, phase):
+    machine, now_s = LockMachine(LockRules()), 0.0
+    while now_s < 3:
+        is_high = now_s > 1 and (now_s * mains_hz + phase) % 1 < 0.5
+        readings = AT_REST._replace(exit_pressed=is_high, emergency=is_high)
+        assert not machine.step(readings, now_s).release
+        now_s += BUSY_PERIOD_S if machine.is_settling else IDLE_PERIOD_S

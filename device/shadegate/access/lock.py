@@ -53,6 +53,10 @@ class Debouncer:
             self._settled = reading
         return self._settled
 
+    @property
+    def is_settling(self) -> bool:
+        return self._reading != self._settled
+
 
 class LockMachine:
     def __init__(self, rules: LockRules) -> None:
@@ -66,6 +70,11 @@ class LockMachine:
         self._pulse_began_s = -math.inf
         self._forced = False
         self._exits = 0
+
+    @property
+    def is_settling(self) -> bool:
+        """Whether a switch has moved, and is not yet believed."""
+        return any(each.is_settling for each in self._debouncers)
 
     def grant(self, expires_s: float, now_s: float) -> None:
         if now_s <= expires_s:

@@ -28,7 +28,7 @@ from shadegate.hardware.switches import Switch
 from shadegate.hardware.wiegand import WiegandSender
 from shadegate.notifier import SystemdNotifier
 
-RELEASED_PERIOD_S, LOCKED_PERIOD_S = 0.005, 0.01  # the second is most of an idle door's work
+BUSY_PERIOD_S, IDLE_PERIOD_S = 0.005, 0.025  # the second sets much of an idle door's work
 STOP_S = 2.0
 STANDING_LEASE_S = 3.0  # a door stands unlocked for this long after the daemon last said so
 DAEMON_SILENCE_S = 5.0  # then the watchdog goes unfed, and systemd restarts the door
@@ -149,10 +149,9 @@ class _Loop:
         time.sleep(DEBOUNCE_S)
         notifier = SystemdNotifier()
         while True:
-            period_s = (
-                RELEASED_PERIOD_S if self._status and self._status.release else LOCKED_PERIOD_S
-            )
-            if select.select([self._pipe], [], [], period_s)[0]:
+            # Read seldom, the mains' hum on a long wire could pass for a steady switch.
+            is_busy = self._machine.is_settling or (self._status and self._status.release)
+            if select.select([self._pipe], [], [], BUSY_PERIOD_S if is_busy else IDLE_PERIOD_S)[0]:
                 self._obey(*self._pipe.recv())
             self._step(time.monotonic())
             if self._should_live(time.monotonic()):
