@@ -46,6 +46,11 @@ def test_the_doorsteps_exposure_serves_a_face_at_any_distance(lighting, asked, r
     assert [exposure.time_s for exposure in asked] == [0.02]
 
 
+def test_it_serves_a_near_face_that_is_much_paler_than_the_wall(lighting, asked):
+    lighting.meter_doorstep(shot(0), np.full((8, 8, 3), 65535 * 4 * INDOORS.product_s, np.uint16))
+    assert lighting.meter_face(shot(0.5, asked[0]), Subject(12.0, 0.35))
+
+
 def test_the_glow_never_blinks_and_stays_on_for_a_visitor(pi, lighting):
     dark, lit = (np.full((8, 8, 3), level, np.uint16) for level in (50, 10_000))
     glowing = []

@@ -24,7 +24,8 @@ GOOD_LEVELS = (0.22, 0.95)
 # burst shows more. Assuming too much costs only gain, which gathers no light anyway.
 USUAL_FLASH_RATE = 14.0
 NEAREST_M = 0.35
-_NEAREST_LEVEL = 0.75
+_NEAREST_LEVEL = 0.85
+_ROOM_HEADROOM = 2.5  # a doorstep says little of how bright the room will make a near face
 _FAINTEST_FLASH_RATE = 0.5
 _CLIPPED_FACTOR = 4.0  # how far beyond full scale a clipped highlight is guessed to be
 _EITHER_MAINS_S = 0.05  # a whole number of flicker cycles at 50 Hz and at 60 Hz
@@ -81,10 +82,9 @@ class Meter:
     def choose(self, subject: Subject, current: Exposure) -> Exposure:
         """The exposure for this subject: `current` itself, if that will do."""
         flash_rate = max(subject.faint_flash_rate or self._flash_rate, _FAINTEST_FLASH_RATE)
-        lit_rate, nearest_rate = (
-            subject.rate + flash_rate * (0.5 / distance_m) ** 2
-            for distance_m in (subject.distance_m, min(subject.distance_m, NEAREST_M))
-        )
+        lit_rate = subject.rate + flash_rate * (0.5 / subject.distance_m) ** 2
+        nearest_m = min(subject.distance_m, NEAREST_M)
+        nearest_rate = _ROOM_HEADROOM * subject.rate + flash_rate * (0.5 / nearest_m) ** 2
         cycles = self._most_cycles(subject)
         time_s = self._time_s(TARGET_LEVEL / lit_rate, cycles)
         # Gain gathers no light, so it is kept low enough for the visitor to walk right up.
