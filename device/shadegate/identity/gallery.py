@@ -163,11 +163,17 @@ def _fused(templates: Mapping[str, Sequence[Array]]) -> tuple[list[str], Floats]
         return [], np.zeros((0, 0), np.float32)
     sizes = np.array([len(templates[person]) for person in people])
     vectors = np.array([vector for person in people for vector in templates[person]], np.float32)
-    sums = np.add.reduceat(vectors, sizes.cumsum() - sizes)
+    # Most people have one template, and `reduceat` is slow at adding up nothing.
+    starts = sizes.cumsum() - sizes
+    sums = vectors[starts] if len(vectors) > len(people) else vectors
+    for rank in range(1, sizes.max()):
+        sums[sizes > rank] += vectors[starts[sizes > rank] + rank]
     is_cosine = embedder_entry().metric == "cosine"
-    divisors = np.linalg.norm(sums, axis=1) if is_cosine else sizes.astype(np.float32)
+    divisors = np.sqrt(np.einsum("ij,ij->i", sums, sums)) if is_cosine else sizes.astype(np.float32)
     is_whole = np.isfinite(sums).all(axis=1) & (divisors > 0)
-    return list(compress(people, is_whole)), sums[is_whole] / divisors[is_whole, None]
+    means = sums[is_whole]
+    means /= divisors[is_whole, None]
+    return list(compress(people, is_whole)), means
 
 
 def _nearest_others(distances: Floats, row: int) -> Floats:

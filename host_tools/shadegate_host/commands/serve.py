@@ -1,10 +1,12 @@
 """`shadegate-host serve`: run a site from a browser."""
 
 import argparse
+import os
 import signal
 from contextlib import suppress
 from pathlib import Path
 
+from shadegate.commands.run import ONE_THREAD
 from shadegate.errors import ShadegateError
 from shadegate_host.arguments import whole_number
 from shadegate_host.commands.options import add_broker_arguments
@@ -47,6 +49,7 @@ def add_port_argument(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if bool(arguments.cert) != bool(arguments.key):
         raise ShadegateError("give both --cert and --key, or neither")
+    os.environ.update(ONE_THREAD)  # idle helper threads would spin, and this may be a door too
     # Imported late, so that --help need not wait for the web server.
     from shadegate_host.web.server.app import create_app
     from shadegate_host.web.server.run import serve

@@ -1,6 +1,7 @@
 """Serves one site until stopped."""
 
 import fcntl
+import gc
 import json
 import logging
 import resource
@@ -61,6 +62,7 @@ def serve(
             services.stopping.set()
             on_stop()
 
+        gc.freeze()  # or each full collection would walk every module, and stall an answer
         with services.running():
             AnnouncingServer(config, start, stop).run([listener])
 
