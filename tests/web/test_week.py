@@ -121,6 +121,8 @@ def setting_up(week, desk):
     desk.page.keyboard.press("Tab")
     desk.page.keyboard.type(f"{PASSWORD}\n")
     desk.sees("Nobody has been admitted today")
+    desk.sees("Set up alerts")
+    desk.look("first-steps")
     week.api = Api(week.server.url).begin("session", name="dana")
     for name, words in EMPTY_PAGES.items():
         desk.go(name)
@@ -152,6 +154,9 @@ def setting_up(week, desk):
 
 def enrolling(week, desk):
     desk.go("import")
+    example = desk.download("Download an example").encode()
+    read = week.api.call("POST", "imports", files={"table": ("staff.csv", example)})
+    assert [row["reason"] for row in read["rows"] if row["reason"]] == ["no_photo"]
     sheet = {"name": "staff.csv", "mimeType": "text/csv", "buffer": STAFF.encode("cp1252")}
     desk.page.get_by_label("Spreadsheet").set_input_files(sheet)
     desk.press("Show the changes")
@@ -293,7 +298,11 @@ def reporting(week, desk):
     desk.sees("4 people")
     desk.sees("Someone since erased")
     desk.look("came-in")
+    desk.page.evaluate("window.print = () => {}, null")
+    desk.press("Print")
     desk.page.emulate_media(media="print")
+    expect(desk.page.locator(".whole tbody tr")).to_have_count(4)
+    expect(desk.page.get_by_role("table")).to_have_count(1)
     expect(desk.page.locator("header")).to_be_hidden()
     desk.look("came-in-printed")
     desk.page.emulate_media(media="screen")

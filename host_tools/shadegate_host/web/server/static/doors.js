@@ -3,25 +3,32 @@
 import { get, isLarge, may, path, send } from "./api.js";
 import { orderSite } from "./banners.js";
 import { latestEvents } from "./events.js";
+import { firstSteps } from "./first-steps.js";
 import { check, confirming, dialog, field, input, named, select } from "./forms.js";
 import { live } from "./live.js";
-import { actions, avatar, button, card, chip, empty, facts, faint, h, heading, link, order } from "./ui.js";
+import { actions, avatar, button, card, chip, empty, facts, faint, h, heading, link, order, pager } from "./ui.js";
 import { capitalised, clock, counted, spaced, when } from "./words.js";
 
-const MANY_DOORS = 9, ARRIVALS_SHOWN = 9;
+const MANY_DOORS = 9, PAGE_SIZE = 12, ARRIVALS_SHOWN = 9;
 const HOLDS = [["900", "15 minutes"], ["3600", "1 hour"], ["7200", "2 hours"], ["14400", "4 hours"], ["28800", "8 hours"]];
 const ROSTERS = { current: ["Up to date", "good"], arriving: ["Updating…", "unsure"], behind: ["Behind", "bad"] };
 
 export function doorsPage(onlyTroubled = false) {
   const search = input({ type: "search", placeholder: "Find a door", ariaLabel: "Find a door" });
   const troubled = check("Only those that need attention", onlyTroubled);
-  const filters = h("div.filters", { hidden: true, oninput: () => tiles.reload() }, search, troubled.node);
+  let offset = 0;
+  const go = (to) => ((offset = to), tiles.reload());
+  const filters = h("div.filters", { hidden: true, oninput: () => go(0) }, search, troubled.node);
   const tiles = live(() => get("doors"), ({ doors }) => {
     filters.hidden = doors.length < MANY_DOORS && !onlyTroubled;
     const found = doors.filter((door) => door.name.toLowerCase().includes(search.value.trim().toLowerCase()));
     const wanted = found.filter((door) => door.needs_attention || !troubled.box.checked);
     if (!doors.length) return empty("There are no doors yet. An installer adds one with ", h("code", "shadegate-host deploy-server"), ".");
-    return wanted.length ? h("div.tiles", wanted.map(tile)) : empty("No door matches.");
+    // So that no trouble is on a later page.
+    if (wanted.length > PAGE_SIZE) wanted.sort((a, b) => b.needs_attention - a.needs_attention);
+    if (offset >= wanted.length) offset = 0;
+    const page = wanted.slice(offset, offset + PAGE_SIZE);
+    return page.length ? [h("div.tiles", page.map(tile)), pager(offset, page.length, wanted.length, PAGE_SIZE, go)] : empty("No door matches.");
   });
   const lockdown = may("reception") && confirming("Lock down the site", {
     kind: "danger",
@@ -32,7 +39,7 @@ export function doorsPage(onlyTroubled = false) {
   });
   return [
     heading("Doors", "How each door stands now, and what is happening at them.", lockdown),
-    h("div.columns", h("div.stack", filters, tiles, arrivals()), card("Happening now", link("#reports/events", "All events"), latestEvents(8))),
+    h("div.columns", h("div.stack", filters, tiles, may("administrator") && firstSteps(), arrivals()), card("Happening now", link("#reports/events", "All events"), latestEvents(8))),
   ];
 }
 

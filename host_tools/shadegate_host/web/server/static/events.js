@@ -3,10 +3,12 @@
 import { get } from "./api.js";
 import { live } from "./live.js";
 import { chip, empty, faint, h, link, table } from "./ui.js";
-import { capitalised, hours, spaced, when } from "./words.js";
+import { capitalised, hours, listed, spaced, when } from "./words.js";
 
 const NOTABLE = ["admitted", "refused", "card_sent", "card_not_sent", "alarm", "command", "lockdown", "outage"];
 const HOUSEKEEPING = ["replay", "return_roster"];
+
+const AT_ONCE_MS = 2000;
 
 const TONES = {
   admitted: "good", online: "good", broker_back: "good", near_miss: "unsure",
@@ -21,14 +23,29 @@ function toneOf({ kind, record }) {
 function story(event) {
   const pseudonym = event.name ? event.pseudonym : event.near_miss_name && event.record.near_miss_of;
   const name = event.name ?? event.near_miss_name;
-  const text = event.by && event.text.startsWith(event.by) ? event.text : capitalised(event.text);
+  const terse = `: ${spaced(event.reason ?? "")}`; // which `why` says better
+  const told = event.why && event.text.endsWith(terse) ? event.text.slice(0, -terse.length) : event.text;
+  const text = event.by && told.startsWith(event.by) ? told : capitalised(told);
   const at = pseudonym ? text.indexOf(` ${name}`) + 1 : 0;
   const words = at ? [text.slice(0, at), link(`#people/${pseudonym}`, name), text.slice(at + name.length)] : text;
   return h("div.story", { tone: toneOf(event) }, h("span", words), event.why && faint(event.why));
 }
 
-const timeOf = (event) => [h("time", when(event.time)), event.time_in_doubt && [" ", chip("clock was wrong", "unsure")]];
-const placeOf = ({ door }) => (door === "site" ? "Site" : door);
+const timeOf = (event, style) => [h("time", when(event.time, style)), event.time_in_doubt && [" ", chip("clock was wrong", "unsure")]];
+const placeOf = ({ door, doors = [door] }) => (door === "site" ? "Site" : listed(doors.toSorted(), 2));
+
+// What several doors tell at once, such as a lockdown, makes one line.
+function gathered(events) {
+  const lines = [];
+  for (const event of events) {
+    const isSame = (line) => line.text === event.text && !line.doors.includes(event.door)
+      && Date.parse(line.time) - Date.parse(event.time) < AT_ONCE_MS;
+    const line = event.event !== "decision" && lines.find(isSame);
+    if (line) line.doors.push(event.door);
+    else lines.push({ ...event, doors: [event.door] });
+  }
+  return lines;
+}
 
 export const feed = (events, withDoor = true) => h("ol.feed", events.map((event) =>
   h("li", story(event), h("div.faint", h("div", timeOf(event)), withDoor && h("div", placeOf(event))))));
@@ -37,13 +54,13 @@ export const feed = (events, withDoor = true) => h("ol.feed", events.map((event)
 export function latestEvents(count, door) {
   const kind = door ? [...NOTABLE, "act"] : NOTABLE;
   return live(() => get("events", { door, kind, limit: 3 * count }), ({ events }) => {
-    const notable = events.filter(({ record }) => !HOUSEKEEPING.includes(record.action)).slice(0, count);
+    const notable = gathered(events.filter(({ record }) => !HOUSEKEEPING.includes(record.action))).slice(0, count);
     return notable.length ? feed(notable, !door) : empty("Nothing has happened lately.");
   });
 }
 
 export const eventTable = (events) =>
-  table(["What happened", "Door", "When"], events.map((event) => [story(event), placeOf(event), timeOf(event)]));
+  table(["What happened", "Door", "When"], events.map((event) => [story(event), placeOf(event), timeOf(event, "medium")]));
 
 const FIELDS = {
   valid_from: "Access from", valid_until: "Access until", entry: "Way in", unlocked: "Opening hours of",
@@ -84,4 +101,4 @@ export function changeStory(change, withName = true) {
 
 export const changeFeed = (entries, withName) => h("ol.feed", entries.map(({ time, actor, source, change }) =>
   h("li", changeStory(change, withName),
-    h("div.faint", h("div", h("time", when(time))), h("div", source === "server" ? actor : `${actor}, ${source}`)))));
+    h("div.faint", h("div", h("time", when(time))), h("div", `${actor}, ${source}`.replace(/, server(?=,|$)/, ""))))));

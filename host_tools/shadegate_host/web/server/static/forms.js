@@ -72,5 +72,9 @@ export function confirming(text, { question, consequence, action = text, label, 
 
 export function showSecret(title, explanation, secret) {
   const box = input({ value: secret, readOnly: true, ariaLabel: title, onfocus: () => box.select() });
-  dialog(title, [h("p", explanation), box]);
+  const copy = button("Copy", async () => {
+    box.select();
+    await navigator.clipboard.writeText(secret).then(() => (copy.textContent = "Copied"), () => (copy.textContent = "Press Ctrl+C"));
+  });
+  dialog(title, [h("p", explanation), h("div.beside", box, copy)]);
 }

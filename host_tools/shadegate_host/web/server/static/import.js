@@ -8,6 +8,10 @@ import { card, chip, empty, h, heading, link, order, shown, table } from "./ui.j
 import { capitalised, counted } from "./words.js";
 
 const WAIT_MS = 3_600_000, MOST_SHOWN = 500;
+const EXAMPLE = `id,name,photo,consent,cards,entry,groups,valid_until
+1001,Ada Example,ada.jpg,2026-01-05,,,,
+1002,Ben Example,,,12345678,card,,2040-12-31
+`;
 const OUTCOMES = { enrolled: ["new", "good"], updated: ["changed", "unsure"], revoked: ["revoked", "bad"], refused: ["refused", "bad"], unchanged: ["unchanged"] };
 
 export function importPage() {
@@ -45,7 +49,8 @@ export function importPage() {
     link("#people", "← People"),
     heading("Import a spreadsheet", "Add and change many people at once. Only cells that differ from the last import change anything."),
     h("div.columns.form-first", h("form.card", { onsubmit, oninput },
-      field("Spreadsheet", sheet, "CSV, Excel or OpenDocument, with the columns id, name, photo and consent. Cards, groups, schedule and dates are optional."),
+      field("Spreadsheet", sheet, ["CSV, Excel or OpenDocument, with the columns id, name, photo and consent. Cards, groups, schedule and dates are optional. ",
+        h("a", { href: `data:text/csv,${encodeURIComponent(EXAMPLE)}`, download: "staff.csv" }, "Download an example"), "."]),
       field("Photos", photos, "The files that its photo column names. Whoever has a face already keeps it."),
       whole.node,
       h("details", h("summary", "More options"), h("div.stack",

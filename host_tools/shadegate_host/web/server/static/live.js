@@ -7,8 +7,8 @@ const parts = new Set();
 
 // `load` asks the server, and `show` turns its answer into elements, which must hold no field.
 // With `everyMs`, it reloads on a change to people or rules, and otherwise only that often.
-export function live(load, show, { everyMs = 0 } = {}) {
-  const content = h("div.stack", empty("Loading…"));
+export function live(load, show, { everyMs = 0, waiting = empty("Loading…") } = {}) {
+  const content = h("div.stack", waiting);
   const failure = h("div");
   const node = h("div.live", failure, content);
   let isLoading = false, isAskedAgain = false, hasLoaded = false, loadedAt = 0, revision;

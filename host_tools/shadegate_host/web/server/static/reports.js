@@ -4,7 +4,7 @@ import { doorNames, get, isLarge, may, path, query, send, site } from "./api.js"
 import { changeFeed, eventTable } from "./events.js";
 import { confirming, field, input, named, offer, select } from "./forms.js";
 import { live } from "./live.js";
-import { actions, button, card, empty, faint, h, heading, link, order, pager, table } from "./ui.js";
+import { actions, card, empty, faint, h, heading, link, order, pager, shown, table } from "./ui.js";
 import { clock, counted, day, listed, today, when } from "./words.js";
 
 const PAGE_SIZE = 50, MOST_NAMES = 100_000;
@@ -33,17 +33,31 @@ const nameOf = ({ name, pseudonym }) => (name ? link(`#people/${pseudonym}`, nam
 function cameIn() {
   const date = input({ type: "date", value: today(), max: today() }), csv = download();
   const chosen = () => ({ day: date.value || today() });
-  const list = live(async () => [chosen(), await get("reports/came-in", { ...chosen(), limit: MOST_NAMES })], ([asked, report]) => {
+  let offset = 0;
+  const go = (to) => ((offset = to), list.reload());
+  const load = async (range) => [chosen(), await get("reports/came-in", { ...chosen(), ...range })];
+  const list = live(() => load({ offset, limit: PAGE_SIZE }), ([asked, report]) => {
     csv.href = `/api/reports/came-in.csv?${query(asked)}`;
-    const row = (each) => [nameOf(each), clock(each.first), clock(each.last), each.doors.join(", ")];
-    return [
-      h("p", h("strong", counted(report.total, "person", "people")), ` on ${day(asked.day, "full")}`, faint(` · as of ${clock(site.time)}`)),
-      report.unheard_doors.length && h("p.note.warning", `Recent entries at ${listed(report.unheard_doors)} may be missing, since the server cannot hear from there.`),
-      report.panel_doors.length && h("p.note", `Entries at ${listed(report.panel_doors)} are not listed: only the access panel knows of them.`),
-      report.total ? table(["Name", "First in", "Last in", "Doors"], report.people.map(row)) : empty("Nobody was admitted."),
-    ];
+    return [roll(asked, report), pager(offset, report.people.length, report.total, PAGE_SIZE, go)];
   }, { everyMs: isLarge() ? 60_000 : 0 });
-  return h("section.card.roll", h("div.filters", { oninput: () => list.reload() }, field("Day", date), actions(button("Print", () => print()), csv)), list);
+  // The paper has everyone, not only the page that is on the screen.
+  const whole = h("div.whole");
+  async function printWhole() {
+    whole.replaceChildren(...shown(roll(...await load({ limit: MOST_NAMES }))));
+    addEventListener("afterprint", () => whole.replaceChildren(), { once: true });
+    print();
+  }
+  return h("section.card.roll", h("div.filters", { oninput: () => go(0) }, field("Day", date), actions(order("Print", printWhole), csv)), list, whole);
+}
+
+function roll(asked, report) {
+  const row = (each) => [nameOf(each), clock(each.first), clock(each.last), each.doors.join(", ")];
+  return [
+    h("p", h("strong", counted(report.total, "person", "people")), ` on ${day(asked.day, "full")}`, faint(` · as of ${clock(site.time)}`)),
+    report.unheard_doors.length && h("p.note.warning", `Recent entries at ${listed(report.unheard_doors)} may be missing, since the server cannot hear from there.`),
+    report.panel_doors.length && h("p.note", `Entries at ${listed(report.panel_doors)} are not listed: only the access panel knows of them.`),
+    report.total ? table(["Name", "First in", "Last in", "Doors"], report.people.map(row)) : empty("Nobody was admitted."),
+  ];
 }
 
 function personFilter(chosen, onchange) {
@@ -89,10 +103,10 @@ function events(by, value) {
 }
 
 function newPhotos() {
-  return live(() => get("reports/new-photos"), ({ near_misses, outdated, outdated_total }) => [
+  return live(() => get("reports/new-photos", { limit: PAGE_SIZE }), ({ near_misses, outdated, outdated_total }) => [
     card("Near misses in the last 30 days", null, near_misses.length ? [
       table(["Name", "Near misses", "Latest", "Doors"], near_misses.map((each) => [nameOf(each), String(each.times), when(each.last), listed(each.doors)])),
-      h("p.faint", "A near miss is no proof that they were there: a single one may be a stranger's."),
+      h("p.faint", near_misses.length === PAGE_SIZE && `These ${PAGE_SIZE} have had the most. `, "A near miss is no proof that they were there: a single one may be a stranger's."),
     ] : empty("Nobody has had a near miss.")),
     outdated_total && card(`${counted(outdated_total, "face")} from an earlier release`, null,
       h("p.faint", "Upgraded doors cannot use these. Give each a new face, or import the spreadsheet again with its photos."),

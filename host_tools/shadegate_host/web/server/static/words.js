@@ -13,14 +13,14 @@ function format(moment, options, locale) {
 // As 2027-01-31 08:30:00, which is how Sweden writes it.
 export const wallClock = (moment) => format(moment, { dateStyle: "short", timeStyle: "medium" }, "sv-SE");
 export const today = () => wallClock(site.time).slice(0, 10);
-export const clock = (moment) => format(moment, { timeStyle: "short" });
+export const clock = (moment, timeStyle = "short") => format(moment, { timeStyle });
 export const day = (date, dateStyle = "medium") => format(date, { dateStyle, timeZone: "UTC" });
 
 // Of a day or a moment. Today's date goes without saying.
-export function when(value) {
+export function when(value, timeStyle) {
   if (!value.includes("T")) return day(value);
   const date = wallClock(value).slice(0, 10);
-  return date === today() ? clock(value) : `${day(date)}, ${clock(value)}`;
+  return date === today() ? clock(value, timeStyle) : `${day(date)}, ${clock(value, timeStyle)}`;
 }
 
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
