@@ -30,7 +30,7 @@ made AS (SELECT n, :start + n * :step AS time_us, CASE
     WHEN n % 101 = 0 THEN 'near_miss' WHEN n % 31 = 0 THEN 'refused'
     WHEN n % 3 = 0 THEN 'admitted' WHEN n % 3 = 1 THEN 'unlocked' ELSE 'locked' END AS kind
     FROM numbers)
-INSERT INTO records SELECT NULL, n % :doors, n / :doors + 1, 'door' || (n % :doors), kind,
+INSERT INTO records SELECT NULL, -1 - n % :doors, n / :doors + 1, 'door' || (n % :doors), kind,
     iif(kind IN ('alarm', 'locked', 'unlocked'), NULL, printf('%016x', n / 3 * 7919 % :people)),
     time_us, 1, time_us + iif(n % 499 = 0, 3600000000, 0), :record FROM made"""
 
@@ -38,7 +38,7 @@ INSERT INTO records SELECT NULL, n % :doors, n / :doors + 1, 'door' || (n % :doo
 def measure() -> dict[str, float]:
     with TemporaryDirectory() as folder:
         with open_archive(path := Path(folder, "audit.sqlite3")) as archive:
-            _fill(archive)
+            fill(archive)
         times = timings(path)
     pages = [ms for name, ms in times.items() if name.startswith("page")]
     return {"archive_page_ms": max(pages), "archive_attendance_ms": times["attendance"]}
@@ -71,17 +71,23 @@ def _jobs() -> Iterator[tuple[str, Callable[[Archive], object]]]:
     yield "near misses", partial(search.by_person, wanted=month)
 
 
-def _fill(archive: Archive) -> None:
+def fill(archive: Archive, end: datetime = END) -> None:
+    """Its journals' numbers are negative, so that a real door can add its own."""
     record = {"format": 1, "door": "door0", "journal": "f" * 16, "seq": 1, "id": "0" * 36}
     record |= {"event": "decision", "time": END.isoformat(), "time_trusted": True, "granted": True}
     record |= {"pseudonym": "f" * 16, "previous": CHAIN_START, "hash": CHAIN_START}
     text = canonical(with_signature(record, Ed25519PrivateKey.generate())).encode()
-    start_us, end_us = microseconds(END - YEAR), microseconds(END)
+    start_us, end_us = microseconds(end - YEAR), microseconds(end)
     sizes = {"events": EVENTS, "doors": DOORS, "people": PEOPLE}
     archive.database.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -200000")
+    # Sorting each index once is several times quicker than adding to it row by row.
+    query = "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = 'records'"
+    indexes = dict(archive.database.execute(query))
+    archive.database.executescript(";".join(f"DROP INDEX {name}" for name in indexes))
     archive.database.execute(
         _FILL, sizes | {"start": start_us, "step": (end_us - start_us) // EVENTS, "record": text}
     )
+    archive.database.executescript(";".join(indexes.values()))
 
 
 if __name__ == "__main__":

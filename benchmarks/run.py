@@ -20,7 +20,7 @@ log.propagate = False
 
 # Each is a module with `measure() -> dict[str, float]`.
 ON_ONE_THREAD = "decision", "workload", "ib_map", "search", "enrolment", "batches"
-AS_DEPLOYED = "visit", "panel", "footprint", "site_tools", "people", "archive", "console"
+AS_DEPLOYED = "visit", "panel", "footprint", "site_tools", "people", "archive", "console", "server"
 NAMES = ON_ONE_THREAD + AS_DEPLOYED
 THREAD_LIMITS = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
 OUTPUT = Path("build/bench.json")
