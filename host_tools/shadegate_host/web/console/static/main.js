@@ -20,7 +20,7 @@ function route() {
 
 // Under `make building`, the console is one of the site's pages.
 if (location.pathname === "/console") {
-  document.querySelector("nav").prepend(element("a", { href: "/#demonstration" }, "← Building"));
+  document.querySelector(".tagline").replaceChildren(element("a", { href: "/#demonstration" }, "← Back to the building"));
 }
 
 addEventListener("hashchange", route);

@@ -3,11 +3,12 @@
 import { get, send } from "./api.js";
 import { latestEvents } from "./events.js";
 import { live } from "./live.js";
-import { actions, avatar, card, faint, h, heading, link, order } from "./ui.js";
+import { actions, avatar, card, faint, h, heading, link, order, toast } from "./ui.js";
 
 const VISIT_WAIT_MS = 90_000;
 
-async function visit(visitor, door) {
+async function visit(visitor, name, door) {
+  toast(`${name} is on the way to ${door}…`);
   const { text } = await send("POST", "demonstration/visits", { visitor, door }, { waitMs: VISIT_WAIT_MS });
   return `At ${door}: ${text}.`;
 }
@@ -17,7 +18,7 @@ export function demonstrationPage() {
     card("Send someone to a door", null, h("ul.items", visitors.map(({ id, name, story }) => h("li",
       h("div.who", avatar(name), h("span", h("strong", name), faint(story))),
       actions(doors.map((door) => order(`To ${door}`,
-        () => visit(id, door),
+        () => visit(id, name, door),
         { label: `Send ${name} to ${door}` }))))))),
     card("See why a photo fails", null, h("p", "The console tries your own camera, and shows what a door sees: ",
       link("/console#photo", "Photo check"), ", ", link("/console#flash", "Screen flash"), " and ", link("/console#door", "Virtual door"), ".")),
