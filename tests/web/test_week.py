@@ -190,6 +190,9 @@ def enrolling(week, desk):
     expect(desk.page.locator("h1")).to_have_text(MARKUP)
     assert week.arrive(week.front, "1004") == "granted"
     desk.sees(f"Admitted {MARKUP} by card")
+    desk.press("Cancel card ...04")
+    desk.confirm("Cancel the card")
+    assert week.arrive(week.front, "1004") == "unknown_card"
 
 
 def at_reception(week, desk):
@@ -311,6 +314,7 @@ def reporting(week, desk):
     desk.go("reports/events")
     desk.sees("Dana removed the account Robin")
     desk.look("events")
+    assert "removed the account Robin" in desk.download("Download CSV")
     desk.page.get_by_label("Person").fill("calc")
     expect(desk.page.locator("tbody tr")).to_have_count(2)
     rows = list(csv.DictReader(io.StringIO(desk.download("Download CSV"))))

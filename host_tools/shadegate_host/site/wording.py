@@ -34,6 +34,9 @@ def tell_event(kind: str, event: Mapping[str, Any]) -> str:
         return "the site's lockdown " + ("began" if event.get("active") else "ended")
     if kind == "waiting":
         return "someone is kept waiting" if event.get("active") else "nobody is kept waiting"
+    if kind == "act":
+        token = f", with the token {event['token']}" if event.get("token") else ""
+        return f"{event.get('by')} {event.get('act')}{token}"
     keys = "action", "release", "roster_version", "count"
     words = [_spaced(kind), *(f"({_spaced(event[x])})" for x in keys if event.get(x) is not None)]
     if isinstance(for_s := event.get("for_s"), int):

@@ -19,6 +19,7 @@ COLUMNS = (
     *("time", "door", "seq", "event", "person", "name", "granted", "reason", "method", "action"),
     *("signed", "release", "alarm", "active", "roster_version", "count", "time_trusted", "id"),
     *("pseudonym", "journal", "by", "for_s", "near_miss_name", "distance", "limit", "true_time"),
+    *("act", "token"),
 )
 TALLY_COLUMNS = "person", "name", "times", "first", "last", "doors", "pseudonym"
 _TIME_COLUMNS = "time", "true_time", "first", "last"

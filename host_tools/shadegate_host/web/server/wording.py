@@ -109,7 +109,12 @@ _IN_A_BROWSER = {
     r"rules.toml sets it": "change it under Access",
     r"use `people set ID photo=FILE --replace-face`": "choose to replace it (`replace_face`)",
     r"with `(shadegate-host )?people set ID \w+=\.\.\.`": "on their page",
-    r"`shadegate-host people (set|reinstate)`": "their page",
+    r"with `shadegate-host people set`": "on their page",
+    r"`shadegate-host people set` gives it": "you can give it on their page",
+    r"`shadegate-host people reinstate` ends that": "you can reinstate them on their page",
+    r"with new consent run `shadegate-host people reinstate` first": "give them a new id",
+    r"give --dates day-first or --dates month-first": "say which comes first (`dates`)",
+    r"give --encoding": "save it as UTF-8, or as a workbook",
     r"give --most-leavers (\d+)": r"allow \1 leavers (`most_leavers`)",
     r"no broker is named; .*": "this site has no broker yet; see docs/server.md",
 }
@@ -157,9 +162,6 @@ def tell_own_event(record: Mapping[str, Any]) -> str | None:
             return f"took the site's changes (roster {record.get('roster_version')})"
         case "unlocked" if how := _UNLOCKINGS.get(str(record.get("release"))):
             return f"unlocked {how}"
-        case "act":
-            token = f", with the token {record['token']}" if record.get("token") else ""
-            return f"{record.get('by')} {record.get('act')}{token}"
         case "caught_up":
             told = f"{record.get('count')} changes were taken in from another copy of the site"
             both = f"; both copies had changed {record.get('conflicts')}, so check the changes"
