@@ -64,6 +64,7 @@ def test_one_command_gives_a_working_site_whose_keys_only_the_server_has(home):
     assert not list(home.laptop.site_folder.rglob("*.key"))
     assert not load_inventory(home.laptop.site_folder).doors
     assert home.run(f"stat -c '%U %a' {SITE}/site.key") == "shadegate-server 600"
+    assert home.run("ls /opt/shadegate-server/current/lib/shadegate_host/commands/*/building.*.pyc")
     command = "sudo -u pi /usr/local/bin/shadegate-host"
     home.run(f"{command} people revoke ada --site site")
     assert home.api.read("history")["entries"][0]["actor"] == "pi"

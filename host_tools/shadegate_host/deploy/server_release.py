@@ -99,6 +99,8 @@ def install(computer: Connection, model_folder: Path) -> PurePosixPath:
     if not exists(computer, venv / "installed"):
         computer.say("installing libraries, which takes some minutes")
         computer.shell(_MAKE_VENV.format(python=PYTHON, venv=venv, folder=folder))
+    # The server's user cannot write here, and would compile everything at each start.
+    computer.shell(f"umask 022; {folder}/python -m compileall -q {folder}/lib")
     return folder
 
 
