@@ -86,8 +86,10 @@ def timings(site: Site) -> dict[str, float]:
     worst = {what: _percentile(times) for what, times in (calls | pages).items()}
     for what, worst_ms in worst.items():
         log.info("%6.0f ms, %4.0f of work: %s", worst_ms, _percentile(work.get(what, [0])), what)
+    orders = {what for what in calls if what.endswith(("unlock", "lockdown"))}
     return {
-        "server_call_ms": max(worst[what] for what in calls),
+        "server_call_ms": max(worst[what] for what in calls.keys() - orders),
+        "server_order_ms": max(worst[what] for what in orders),
         "server_call_cpu_ms": max(map(_percentile, work.values())),
         "server_page_ms": max(worst[what] for what in pages),
         "server_event_ms": _percentile(delays_ms),
@@ -253,4 +255,5 @@ def _event_delays(page: Page, api: httpx2.Client) -> list[float]:
         seen_ms.get(event["pseudonym"], 1e99)
         - 1e3 * datetime.fromisoformat(event["time"]).timestamp()
         for event in api.get("events", params=wanted | {"limit": "1000"}).json()["events"]
+        if not event["time_in_doubt"]  # which is one of the made-up archive's
     ]

@@ -1,9 +1,11 @@
 """Serves one site until stopped."""
 
+import ctypes
 import fcntl
 import gc
 import json
 import logging
+import os
 import resource
 import socket
 from collections.abc import Callable, Iterator
@@ -25,6 +27,7 @@ from shadegate_host.web.server.services import Services
 log = logging.getLogger(__name__)
 
 LOCK_NAME = "server.lock"
+M_ARENA_MAX = -8  # from glibc's malloc.h
 OPEN_FILES = 4096  # each photo of an import waits in a file of its own
 
 
@@ -41,6 +44,7 @@ def serve(
 ) -> None:
     """`name` is what browsers call this computer. `on_start` is given the address to open."""
     _allow_open_files()
+    _reuse_memory()
     with _only_server(services.site), bound(host, port) as listener:
         address, port = listener.getsockname()[:2]
         name = name or (socket.gethostname() if address in EVERY_ADDRESS else host)
@@ -71,6 +75,13 @@ def _allow_open_files() -> None:
     now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # the system allows fewer
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(now, OPEN_FILES), most))
+
+
+def _reuse_memory() -> None:
+    """Left alone, glibc keeps a heap for each thread, and holds on to large freed blocks."""
+    os.environ["MALLOC_MMAP_THRESHOLD_"] = str(2**18)  # for the process that seals rosters
+    with suppress(AttributeError):  # other C libraries do neither
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def own_certificate(site: Site, name: str) -> Holder:

@@ -125,7 +125,7 @@ def who_needs_a_new_photo(call: Caller, limit: Limit = 200) -> NewPhotos:
     since = datetime.now(zone_of(call)) - NEAR_MISSES_WITHIN
     with call.services.archive() as archive:
         tallies = search.by_person(archive, search.Filter(kinds=search.NEAR_MISS, since=since))
-    tallies.sort(key=lambda tally: tally.times, reverse=True)
+    tallies.sort(key=lambda tally: (tally.times, tally.last), reverse=True)
     outdated = call.site.without_template(embedder_id())
     return NewPhotos(
         near_misses=[each for each in _named(call, tallies[:limit]) if each.person],
