@@ -16,8 +16,9 @@ from shadegate_host.site.service import Site
 
 log = logging.getLogger(__name__)
 
-# MQTT marks no end to the retained messages, so a pause has to stand for one.
-QUIET_S = 0.4
+# MQTT marks no end to the retained messages. Mosquitto sends them before it answers two more
+# subscriptions (see Broker.retained), and for other brokers a pause has to stand for the end.
+QUIET_S = 0.1
 MAX_MESSAGE_BYTES = 64 * 1024
 NO_DOORS = "no door was found; check the broker's address, mqtt.prefix and the ACL"
 
@@ -48,6 +49,8 @@ def roll_call(broker: Broker) -> dict[str, Presence]:
     """Call it before subscribing to anything else: it passes over other messages."""
     doors: dict[str, Presence] = {}
     broker.subscribe("availability", "state")
+    for _ in range(2):
+        broker.subscribe("reply")
     end_s = time.monotonic() + QUIET_S
     while (left_s := end_s - time.monotonic()) > 0:
         for message in broker.messages(left_s):
