@@ -20,6 +20,7 @@ def test_no_change_and_no_event_is_lost(tmp_path, mosquitto):
     chance, stop, answered, shown = random.Random(1), threading.Event(), [], []
     with SyncedDoor(tmp_path, "front", site).running() as front, serving(site) as server:
         admin = server.first_administrator()
+        admin.await_doors("front")  # or the first card is unknown there
         token = admin.call("POST", "tokens", {"name": "hr", "role": "manager"})["token"]
 
         def work():

@@ -10,7 +10,7 @@ from shadegate_host.site.tables.sheets import MAX_TABLE_BYTES
 from shadegate_host.web.console.pictures import jpeg
 from shadegate_host.web.server.uploaded_photos import UploadedPhotos
 from support.portraits import admiral, astronaut
-from support.server import Api
+from support.server import PASSWORD, Api
 
 CONSENT = "2026-01-05"
 HEADER = "id,name,photo,consent,cards,entry"
@@ -133,6 +133,17 @@ def test_reception_cannot_learn_whose_card_a_number_is(api, reception):
     answer = reception.post("visitors", json=body | {"cards": ["55"]})
     assert refusal(answer)[1] == "card_taken" and "Chief" not in answer.text
     assert "tried to give a visitor a staff card" in api.told(kind="act")[0]
+
+
+def test_what_one_account_has_sent_is_no_others(api, doorless):
+    api.call("POST", "accounts", {"name": "bo", "role": "manager", "password": PASSWORD})
+    other = Api(doorless.url).begin("session", name="bo")
+    capture = api.call("POST", "captures/photo", content=jpeg(astronaut()))["capture"]
+    body = {"name": "Guest", "valid_until": "tomorrow", "consent": CONSENT, "captures": [capture]}
+    assert other.post("visitors", json=body).status_code == 404
+    assert (
+        other.post(f"imports/{preview(api, '56,Carded,,,56,card')['id']}/apply").status_code == 404
+    )
 
 
 def test_an_import_shows_its_changes_and_then_makes_only_those(api):
