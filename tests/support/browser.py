@@ -11,6 +11,12 @@ from playwright.sync_api import expect, sync_playwright
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
 PATIENCE_MS = 45_000
 expect.set_options(timeout=PATIENCE_MS)
+# Drawing its own unseen toolbar costs Chromium most of a second for each window. This list
+# replaces Playwright's, so it repeats those of its features that call out or hold up a page.
+UNUSED_FEATURES = """
+    InitialWebUI PreloadTopChromeWebUI WebUIOmniboxAimPopup WebUIOmniboxPopup WebUIReloadButton
+    DialMediaRouteProvider HttpsUpgrades MediaRouter OptimizationHints PaintHolding Translate"""
+FLAGS = "--disable-gpu", f"--disable-features={','.join(UNUSED_FEATURES.split())}"
 
 
 @contextmanager
@@ -18,7 +24,7 @@ def running_browser(*flags):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", *flags])
+        yield playwright.chromium.launch(executable_path=chromium, args=[*FLAGS, *flags])
 
 
 @contextmanager
