@@ -13,10 +13,14 @@ from vm.machine import Machine
 
 
 @pytest.fixture(scope="session")
-def installer(tmp_path_factory, model_folder):
+def tools():
     missing = [package for tool, package in image.TOOLS.items() if not shutil.which(tool)]
     if os.geteuid() or missing or not MOSQUITTO:
         pytest.fail(f"this needs root, and: apt install {' '.join([*missing, 'mosquitto'])}", False)
+
+
+@pytest.fixture(scope="session")
+def installer(tmp_path_factory, model_folder, tools):
     folder = tmp_path_factory.mktemp("laptop")
     made = Installer(folder, model_folder, "--steady-s", "5", "--wait-s", "60")
     made.enrol_cards(CARDS)
@@ -26,14 +30,8 @@ def installer(tmp_path_factory, model_folder):
 @pytest.fixture(scope="session")
 def machine(installer, tmp_path_factory):
     """Booted, with nothing deployed."""
-    folder = tmp_path_factory.mktemp("machine")
-    made = Machine(folder, installer.key)
-    try:
-        made.power_on()
+    with Machine(tmp_path_factory.mktemp("machine"), installer.key) as made:
         yield made
-    finally:
-        made.cut_power()
-        (folder / "disk").unlink()
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import time
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from shadegate_host.demo.broker import LOOPBACK, free_port
@@ -39,6 +40,17 @@ class Machine:
         self._ssh += ["-S", str(folder / "ssh"), "-oBatchMode=yes", "-oLogLevel=ERROR"]
         self._ssh += [f"-oUserKnownHostsFile={folder}/hosts", "-oStrictHostKeyChecking=accept-new"]
         image.write_disk(folder / "disk", key.with_suffix(".pub"))
+
+    def __enter__(self):
+        with ExitStack() as undo:
+            undo.push(self)
+            self.power_on()
+            undo.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self.cut_power()
+        (self._folder / "disk").unlink()
 
     def power_on(self):
         system = image.system()

@@ -35,6 +35,7 @@ def deploy_with_panel(door, panel):
 def door(deployed):
     deployed.machine.run("systemd-run --quiet /usr/local/sbin/wiegand-reader")
     deployed.installer.enrol_cards({"ed": CARD})
+    deployed.installer.require("sync")
     deploy_with_panel(deployed, {"wiegand": {"d0_pin": PANEL_PINS[0], "d1_pin": PANEL_PINS[1]}})
     yield deployed
     print(deployed.machine.log())
