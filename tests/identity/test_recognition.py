@@ -48,19 +48,37 @@ def test_a_stranger_is_not_recognised(embed):
     assert Gallery({"astronaut": [embed(astronaut())]}).identify(embed(admiral())).person is None
 
 
-def test_london_enrolled_neutral_and_presented_smiling(read, test_data):
-    london = test_data / "london"
-    rows = csv.DictReader((london / "people.csv").read_text().splitlines())
+@pytest.fixture(scope="module")
+def london(read, test_data):
+    """Each person's template, and their smiling face."""
+    photos = sorted(test_data.glob("london/neutral/*.jpg"))
+    templates = {photo.stem: [read(photo, True)] for photo in photos}
+    return templates, {x: read(test_data / f"london/smiling/{x}.jpg", False) for x in templates}
+
+
+def test_london_enrolled_neutral_and_presented_smiling(london, test_data):
+    templates, faces = london
+    rows = csv.DictReader((test_data / "london/people.csv").read_text().splitlines())
     groups = {row["face_id"]: (row["face_eth"], row["face_gender"], "all") for row in rows}
-    templates = {person: [read(london / f"neutral/{person}.jpg", True)] for person in groups}
     counts = defaultdict(Counter)
     for person, own_groups in groups.items():
-        result = outcomes(templates, person, read(london / f"smiling/{person}.jpg", False))
+        result = outcomes(templates, person, faces[person])
         for group in own_groups:
             counts[group].update(result)
     print("", *(f"London, {group}: {dict(c)}" for group, c in sorted(counts.items())), sep="\n")
     assert counts["all"]["recognised"] == len(groups)
     assert_strangers_kept_out(counts["all"])
+
+
+@pytest.mark.parametrize("size", [2, 4, 8, 16])
+def test_a_household_keeps_out_strangers_from_the_same_studio(london, size):
+    (templates, faces), random, admitted = london, np.random.default_rng(size), []
+    for _ in range(200):
+        people = random.permutation(list(templates))
+        gallery = Gallery({person: templates[person] for person in people[:size]})
+        admitted += [bool(gallery.identify(faces[person]).person) for person in people[size:]]
+    print(f"\nLondon, {size} enrolled: {1000 * np.mean(admitted):.2f} in 1,000 admitted")
+    assert np.mean(admitted) < 1e-3
 
 
 @pytest.fixture(scope="module")

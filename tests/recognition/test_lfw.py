@@ -135,7 +135,7 @@ def test_enrolment_takes_nearly_every_photo(lfw):
 @pytest.mark.parametrize(
     ("size", "photos_each", "least_recognised"),
     [
-        (30, 1, 0.94),
+        (30, 1, 0.93),
         (300, 1, 0.91),
         (1000, 1, 0.865),
         (2000, 1, 0.83),

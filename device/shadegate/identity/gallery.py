@@ -13,6 +13,8 @@ from shadegate.identity.entry import embedder_entry
 # Every limit is set as a chance that two different people come within it.
 # Score normalisation then stops about a third of those, which is the margin of safety.
 STRANGERS_ADMITTED = 1e-3  # shared among all who may enter by face alone
+# A smaller site has too few people for that normalisation, and its visitors are often relatives.
+FEWEST_SHARERS = 50
 CARD_SHARE = 1e-4
 NEAR_MISS_FACTOR = 50  # so about 1 stranger in 20 is somebody's near miss
 STRICT_FACTOR = 100
@@ -57,7 +59,7 @@ class Gallery:
         self._rows = {person: row for row, person in enumerate(self._people)}
         self._squared_norms = np.einsum("ij,ij->i", self._matrix, self._matrix)
         admitted = sum(by_face is None or person in by_face for person in self._people)
-        self._face_share = min(STRANGERS_ADMITTED / max(admitted, 1), CARD_SHARE)
+        self._face_share = STRANGERS_ADMITTED / max(admitted, FEWEST_SHARERS)
         # The limit for a face alone, before it is adjusted to the face and the person.
         self.threshold = calibration.distance_at(self._face_share)
         self.usable = self.threshold >= calibration.usable_distance  # false for a huge roster
