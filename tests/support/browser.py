@@ -12,10 +12,13 @@ LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
 PATIENCE_MS = 45_000
 expect.set_options(timeout=PATIENCE_MS)
 # Drawing its own unseen toolbar costs Chromium most of a second for each window. This list
-# replaces Playwright's, so it repeats those of its features that call out or hold up a page.
+# replaces Playwright's, so the later lines repeat that, which keeps it from calling out.
 UNUSED_FEATURES = """
     InitialWebUI PreloadTopChromeWebUI WebUIOmniboxAimPopup WebUIOmniboxPopup WebUIReloadButton
-    DialMediaRouteProvider HttpsUpgrades MediaRouter OptimizationHints PaintHolding Translate"""
+    AimEnabled AvoidCorsURLLoaderRestartOnRedirect AvoidUnnecessaryBeforeUnloadCheckSync
+    DestroyProfileOnBrowserClose DialMediaRouteProvider GlobalMediaControls HttpsUpgrades
+    HttpsFirstBalancedModeAutoEnable LensOverlay MediaRouter NetworkTimeServiceQuerying
+    OptimizationHints PaintHolding PreconnectToSearch ThirdPartyStoragePartitioning Translate"""
 FLAGS = "--disable-gpu", f"--disable-features={','.join(UNUSED_FEATURES.split())}"
 
 
