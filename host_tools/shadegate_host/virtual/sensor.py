@@ -53,9 +53,16 @@ class Sensor:
         self._buffer = np.empty((mode.height, self.stride // 2), np.uint16)
         self._rng = np.random.default_rng()
         self._backdrop: tuple[bytes, Array] | None = None
+        self._still_scene: tuple[object, ...] | None = None  # empty, and in steady light
 
     def read_out(self, frame: Exposed, conditions: Conditions) -> Array:
         """Bytes shaped (height, stride), which hold until the next call."""
+        scene = None if conditions.subjects or conditions.flicker else (conditions, *frame[1:])
+        if scene is None or scene != self._still_scene:
+            self._raw, self._still_scene = self._expose(frame, conditions), scene
+        return self._raw
+
+    def _expose(self, frame: Exposed, conditions: Conditions) -> Array:
         ends_s = frame.time_s + np.arange(0, self._mode.height, 2) * self._mode.line_s
         room = room_lux_s(conditions, ends_s, frame.exposure_s)
         wall = WALL_REFLECTANCE * room + conditions.backlight_lux * frame.exposure_s
