@@ -88,7 +88,7 @@ def test_the_simulated_test_reports_every_attack_and_left_out_family(tmp_path, c
     figures = evaluate(capsys, "--bursts", 2, "--development", "--left-out", tmp_path)
     names = {case["name"] for case in figures["cases"]}
     assert {"dark skin, glasses", "patterned_light", "replay_late", "20 mm"} <= names
-    assert [(row["family"], row["attack_bursts"]) for row in figures["left_out"]] == [("patch", 2)]
+    assert [(row["family"], row["attack_bursts"]) for row in figures["left_out"]] == [("patch", 12)]
 
 
 @pytest.mark.parametrize("option", ["--data", "--yale-b", "--ict-facekit"])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import beta
+from scipy.special import betaincinv
 
 from shadegate.arrays import Floats
 
@@ -21,7 +21,7 @@ def rate_of(mistakes: list[bool]) -> Rate:
         # Zero would make an untested attack look defeated.
         raise ValueError("no bursts, so the rate is undefined")
     errors, bursts = sum(mistakes), len(mistakes)
-    upper = 1.0 if errors == bursts else float(beta.ppf(0.95, errors + 1, bursts - errors))
+    upper = 1.0 if errors == bursts else float(betaincinv(errors + 1, bursts - errors, 0.95))
     return Rate(errors, bursts, errors / bursts, upper)
 
 

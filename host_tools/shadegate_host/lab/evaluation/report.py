@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from shadegate_host.lab.evaluation.page import Part, Plot, Table, page
 from shadegate_host.lab.evaluation.rates import det_curve
@@ -124,15 +124,15 @@ def _det_curves(results: Results) -> Figure:
     curves = [(f"{case.name} ({case.source})", scores) for case, scores in attacks[:5]]
     curves.append(("all attacks", scores_of(trials_of(results, "attack"))))
     figure = Figure((4.8 * len(sources), 6), layout="constrained")
-    ticks, labels = norm.ppf(_DET_TICKS), [f"{100 * tick:g}" for tick in _DET_TICKS]
-    limits = norm.ppf([0.0004, 0.5])
+    ticks, labels = ndtri(_DET_TICKS), [f"{100 * tick:g}" for tick in _DET_TICKS]
+    limits = ndtri([0.0004, 0.5])
     for axes, source in zip(
         figure.subplots(1, len(sources), squeeze=False)[0], sources, strict=True
     ):
         live = scores_of(trials_of([pair for pair in results if pair[0].source == source], "live"))
         for name, scores in curves:
             rates = np.clip(det_curve(live, scores), 0.0005, 0.9)  # zero is drawn at the edge
-            axes.plot(*norm.ppf(rates), label=name.replace("$", r"\$"), linewidth=1.4)
+            axes.plot(*ndtri(rates), label=name.replace("$", r"\$"), linewidth=1.4)
         axes.set(title=f"People: {source}", xlabel="APCER, %", ylabel="BPCER, %")
         axes.set(xlim=limits, ylim=limits)
         axes.set_xticks(ticks, labels)

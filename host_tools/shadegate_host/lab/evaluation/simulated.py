@@ -23,6 +23,8 @@ from shadegate_host.synth.sitters import rendered_sitter
 from shadegate_host.synth.skin import SKIN_TONES
 
 WRAP_SERIES_MM = (1, 2, 3, 5, 7, 10, 15, 20)
+# These matter at one in a thousand, over an hour of retries, so they need more bursts to tell.
+_TIMES_AS_MANY = {"replay_guessed": 3, "replay_late": 3, "patch": 6}
 _CONDITIONS: dict[str, dict[str, Any]] = {
     "dark": {"ring_share": DARK},
     "indoors": {"ring_share": 0.4},
@@ -74,9 +76,7 @@ def simulated_cases(heads: Path | None, bursts: int, one_flash: bool = False) ->
     for name, conditions in _CONDITIONS.items():
         yield Case(name, source, "live", scene((live,), conditions), few)
     for name, attack in ATTACKS.items():
-        # A right guess is rarer than one in a thousand, so replays need more bursts to tell.
-        count = 3 * bursts if name.startswith("replay") else bursts
-        yield Case(name, source, "attack", scene((attack,)), count)
+        yield Case(name, source, "attack", scene((attack,)), _TIMES_AS_MANY.get(name, 1) * bursts)
     if not one_flash:
         for name, attack in WITHOUT_CORNEAS.items():
             yield Case(name, source, "attack", scene((attack,)), bursts)

@@ -25,12 +25,13 @@ from shadegate_host.synth.camera import Pinhole
 from shadegate_host.synth.conditions import DARK, SUNLIGHT, Conditions, draw_challenge
 from shadegate_host.synth.fields import blur, log_uniform, mix, unit
 from shadegate_host.synth.film import light_levels, middle, record, strobe
+from shadegate_host.synth.glasses import wear_glasses
 from shadegate_host.synth.heads import EYE_DISTANCE_MM
 from shadegate_host.synth.lights import Rig, illuminate, random_rig, ring_lamps
 from shadegate_host.synth.presentations import PRINTS, make_print
 from shadegate_host.synth.simulate import replayed_patterns
 from shadegate_host.synth.subject import View
-from shadegate_host.synth.surface import Surface
+from shadegate_host.synth.surface import Surface, normals_of
 
 SOURCE = "real photographs, Yale B"
 ATTACK_SOURCE = "simulated on real photographs, Yale B"
@@ -113,10 +114,14 @@ def yale_cases(
     for name, outline in _WORN.items():
         yield case(name, "attack", _Scene(people, varied, partial(_worn, outline)))
     if not one_flash:
-        yield case("bust", "attack", _Scene(people, varied, _bust))
-        yield case(
-            "varnished_bust", "attack", _Scene(people, varied, partial(_bust, varnished=True))
-        )
+        busts: dict[str, Forgery] = {
+            "bust": _bust,
+            "bust_of_another": partial(_bust_of_another, people),
+            "varnished_bust": _varnished_bust,
+            "bust_in_spectacles": _bust_in_spectacles,
+        }
+        for name, forge in busts.items():
+            yield case(name, "attack", _Scene(people, varied, forge))
     door = (_INDOORS, _MOVING, _CONDITIONS["dark"], _CONDITIONS["bright"])
     yield case("replay", "attack", _Scene(people, door, replayed=True), 3 * bursts)
     sunlit = tuple(replace(conditions, ring_share=SUNLIGHT) for conditions in (_INDOORS, _MOVING))
@@ -191,16 +196,29 @@ def _printed(kind: str, layers: Floats, rng: Generator) -> Floats:
     return illuminate(sheet, _VIEW.camera, _rig(rng), _DISTANCE_MM)
 
 
-def _bust(layers: Floats, rng: Generator, varnished: bool = False) -> Floats:
-    """Paint the person's picture, catch-lights and all, on their own relief without its glints."""
-    picture = layers[1:].mean(axis=0)
+def _matte_shading(layers: Floats, rng: Generator) -> Floats:
+    """Return the person's own relief under each light, true to a millimetre but without glints."""
     matte = np.array([cv2.morphologyEx(one, cv2.MORPH_OPEN, _WIDER_THAN_A_GLINT) for one in layers])
     eyes = _VIEW.oval((EYE_DISTANCE_MM / 2, 0), (22, 15), 3, paired=True)
     detail_px = rng.uniform(0.3, 1) * _VIEW.px_per_mm
     smooth = np.array([blur(one, detail_px) for one in mix(layers, matte, eyes)]) + 0.004
-    shading = smooth / smooth[1:].mean(axis=0)
-    if not varnished:
-        return picture * shading
+    return smooth / smooth[1:].mean(axis=0)
+
+
+def _bust(layers: Floats, rng: Generator) -> Floats:
+    """Paint the person's picture, catch-lights and all, on their own relief."""
+    return layers[1:].mean(axis=0) * _matte_shading(layers, rng)
+
+
+def _bust_of_another(people: tuple[Strobes, ...], layers: Floats, rng: Generator) -> Floats:
+    picture = layers[1:].mean(axis=0)
+    others = [_layers(people[index], rng) for index in rng.permutation(len(people))[:2]]
+    other = max(others, key=lambda one: float(np.abs(one[1:].mean(axis=0) - picture).sum()))
+    return picture * _matte_shading(other, rng)
+
+
+def _varnished_bust(layers: Floats, rng: Generator) -> Floats:
+    picture, shading = layers[1:].mean(axis=0), _matte_shading(layers, rng)
     directions = np.array(list(SEGMENT_DIRECTIONS.values())) / np.radians(_RING_STROBES[0])
     slopes = np.tensordot(directions.T / len(directions), shading[1:], 1).astype(np.float32)
     normal = unit(np.concatenate([slopes, -np.ones_like(slopes[:1])]))
@@ -208,6 +226,18 @@ def _bust(layers: Floats, rng: Generator, varnished: bool = False) -> Floats:
     varnish = Surface(depth_mm, normal, 0 * picture, 0.04, log_uniform(rng, 25, 1500))
     # Yale's exposure shows a face about as bright as its albedo.
     return picture * shading + illuminate(varnish, _VIEW.camera, _rig(rng), _DISTANCE_MM)
+
+
+def _bust_in_spectacles(layers: Floats, rng: Generator) -> Floats:
+    """The same pair before a black card and a white one shows what it adds and what it passes."""
+    depth_mm, rig, seed = np.full_like(layers[0], _DISTANCE_MM), _rig(rng), rng.integers(2**63)
+    normal = normals_of(depth_mm, _VIEW.camera)
+    cards = [Surface(depth_mm, normal, 0 * depth_mm + albedo, 0.0, 1.0) for albedo in (0, 1)]
+    worn = [wear_glasses(card, _VIEW, np.random.default_rng(seed)) for card in cards]
+    added, on_white, white = (
+        illuminate(one, _VIEW.camera, rig, _DISTANCE_MM) for one in (*worn, cards[1])
+    )
+    return _bust(layers, rng) * (on_white - added) / white + added
 
 
 def _worn(outline: outlines.Outline, layers: Floats, rng: Generator) -> Floats:
