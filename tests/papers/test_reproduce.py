@@ -28,17 +28,13 @@ def test_the_attack_flips_texture_and_relief_only_as_a_file():
         assert relief["as_file_before"] == relief["on_screen_after"] == 0
 
 
-def test_the_report_sets_ours_beside_the_papers(tmp_path, model_folder):
-    words = [
-        "--people",
-        "9",
-        "--steps",
-        "5",
-        "--only",
-        "figure-10",
-        "figure-11",
-        "ib-against-relief",
-    ]
+def test_the_report_sets_ours_beside_the_papers(tmp_path, model_folder, monkeypatch):
+    from shadegate_host.lab.papers import figures, tables
+
+    monkeypatch.setattr(figures, "_SCALES", (0.6, 1.0))
+    monkeypatch.setattr(tables, "_COMPARED", {"flat_print"})
+    words = ["--people", "9", "--steps", "5"]
+    words += ["--only", "figure-10", "figure-11", "ib-against-relief"]
     assert main(["reproduce", "--out", str(tmp_path), *words]) == 0
     report = (tmp_path / "report.html").read_text()
     assert "The data differs" in report

@@ -66,7 +66,7 @@ def test_networks_follow_their_tables_and_export_to_int8(tensorflow, model, view
         assert model != "light-cnn" or 165_000 < network.count_params() < 175_000
         return
     inputs = np.random.default_rng(0).normal(0, 1, (1, *views[1:])).astype(np.float32)
-    content = to_tflite(network, inputs)
+    content, _ = to_tflite(network, inputs)
     assert tensor_types(content) <= {np.int8, np.int32}
     assert Model(content)(inputs[0])[0] == pytest.approx(network(inputs).numpy()[0], abs=0.15)
 

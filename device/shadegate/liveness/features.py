@@ -11,7 +11,6 @@ import numpy as np
 from shadegate.arrays import Array, Floats
 from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.canvas import CANVAS_LANDMARKS, affine_between, binned, shift
-from shadegate.liveness.glints import describe_spots
 from shadegate.liveness.lbp import lbp_codes, lbp_descriptor
 from shadegate.liveness.pair import CROP_PX, CROP_TO_CANVAS, normalised_ib
 from shadegate.liveness.portrait import PADDED, TIGHT, Portrait
@@ -22,7 +21,9 @@ Role = Literal["relief", "eyes", "pair", "texture"]
 
 INPUT_LIMIT = 3.5
 INPUT_STEP = INPUT_LIMIT / 127  # so that every feature fits a signed byte
-_MAX_LOST_PX = 5  # about a centimetre
+EYES_GAIN = 0.65
+# At one edge, as far as a face may move; and at two opposite edges, since a patch could hide there.
+_MAX_LOST_PX, _MAX_LOST_AT_BOTH_PX = 8, 10
 _PATCHES, _PATCH_PX = 25, 64
 _YCBCR, _HSV, _GREY = cv2.COLOR_RGB2YCrCb, cv2.COLOR_RGB2HSV_FULL, cv2.COLOR_RGB2GRAY
 
@@ -38,18 +39,33 @@ def relief_input(shading: Shading) -> Floats:
 def _without_lost_rim(features: Floats, measured: Floats) -> Floats:
     """Stretch the face over edges that left the frame, which would read as strips of paper."""
     is_lost = measured < 0.9
-    lost_rows, lost_columns = (is_lost.mean(axis=axis) > 0.4 for axis in (1, 0))
-    top, bottom, left, right = (
-        int(lost[: _MAX_LOST_PX + 1].argmin())
-        for lost in (lost_rows, lost_rows[::-1], lost_columns, lost_columns[::-1])
-    )
-    rows, columns = measured.shape
-    kept = features[top : rows - bottom, left : columns - right]
-    return cv2.resize(kept, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
+    rows, columns = (_kept(is_lost.mean(axis=axis) > 0.4) for axis in (1, 0))
+    size_px = measured.shape[::-1]
+    return cv2.resize(features[rows, columns], size_px, interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _kept(is_lost: Array) -> slice:
+    first, last = (int(lost[: _MAX_LOST_PX + 1].argmin()) for lost in (is_lost, is_lost[::-1]))
+    return slice(first, len(is_lost) - min(last, _MAX_LOST_AT_BOTH_PX - first))
 
 
 def eyes_input(windows: Floats) -> Floats:
-    return np.clip(describe_spots(windows), -INPUT_LIMIT, INPUT_LIMIT)
+    """Return (rows, columns, 4). A glint outshines dark skin a hundred times, hence the arcsinh."""
+    squeezed = np.arcsinh(windows) * np.float32(EYES_GAIN)
+    return cv2.merge(list(squeezed.clip(-INPUT_LIMIT, INPUT_LIMIT)))
+
+
+def without_look(light: Floats) -> Floats:
+    """Return the picture with only its small bright spots, on an even grey."""
+    return light + 1 - cv2.morphologyEx(light, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+
+
+def _eye_views(features: BurstFeatures) -> Floats:
+    """The second view is mirrored and hides the eye's look. The two seldom err together."""
+    windows = features.eye_windows
+    other = windows[:, :, ::-1].copy()
+    other[0], other[1] = without_look(other[0]), -other[1]
+    return np.array([eyes_input(windows), eyes_input(other)])
 
 
 def _ib_vector(features: BurstFeatures) -> Floats:
@@ -120,7 +136,7 @@ class Feature:
 
 FEATURES = {
     "relief": Feature("relief", lambda features: relief_input(features.evidence.shading)[None]),
-    "eyes": Feature("eyes", lambda features: eyes_input(features.eye_windows)[None]),
+    "eyes": Feature("eyes", _eye_views),
     "ib-dnn": Feature("pair", lambda features: normalised_ib(features.pair)[None, :, :, None]),
     "ib-fc": Feature("pair", _vector(_ib_vector)),
     "ib-svm": Feature("pair", _vector(_ib_vector)),

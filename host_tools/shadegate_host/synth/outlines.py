@@ -39,10 +39,10 @@ def cut_out(view: View, rng: Generator) -> Floats:
     return 1 - np.maximum.reduce([holes[index] for index in chosen])
 
 
-def half_mask(view: View, rng: Generator) -> Floats:
+def half_mask(view: View, rng: Generator, farthest_hem_mm: float = 22) -> Floats:
     sides = [(0, 1), (0, -1), (1, 0), (-1, 0), heading(rng)]
     x, y = sides[rng.integers(len(sides))]
-    hem_mm = rng.uniform(-18, 22) + view.noise(rng, 30) * rng.uniform(0, 3)
+    hem_mm = rng.uniform(-18, farthest_hem_mm) + view.noise(rng, 30) * rng.uniform(0, 3)
     return inside(x * view.x_mm + y * (view.y_mm - 33) - hem_mm, 1)
 
 

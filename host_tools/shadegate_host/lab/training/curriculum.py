@@ -35,7 +35,7 @@ _TRAINING_ODDS = {
     "taut_wrap": 2,
     "embossed_print": 1.5,
     "cut_out": 2.5,
-    "half_mask": 3,
+    "half_mask": 5,
     "patch": 29,
 }
 FAMILIES = {
@@ -64,12 +64,13 @@ _STANDARD: dict[str, Presenter] = {
     **ATTACKS,
 }
 
-# Wraps and patches go past what must be stopped, for a margin.
+# Wraps, half masks and patches go past what must be stopped, for a margin.
 _RELIEF_TRAINING = Curriculum(
     _TRAINING_ODDS,
     {
         **_STANDARD,
         "wrap": partial(presentations.wrap, missed_detail_mm=(3.5, 14)),
+        "half_mask": partial(presentations.worn, partial(outlines.half_mask, farthest_hem_mm=36)),
         "patch": partial(presentations.worn, partial(outlines.patches, least_share=0.075)),
     },
     training_conditions,
@@ -77,34 +78,39 @@ _RELIEF_TRAINING = Curriculum(
     detected_share=0.7,
 )
 _RELIEF_DEVELOPMENT = Curriculum(
-    {**dict.fromkeys(_TRAINING_ODDS, 1), "live": 4, "half_mask": 2, "patch": 12},
+    {**dict.fromkeys(_TRAINING_ODDS, 1), "live": 10, "half_mask": 2, "patch": 30},
     _STANDARD,
     door_conditions,
     detected_share=1.0,
 )
 
+_COPIES = {
+    **busts.WITHOUT_CORNEAS,
+    "varnished_all_over": eye_variety.varnished_all_over,
+    "bead_eyes": eye_variety.small_beads,
+    "ball_eyes": eye_variety.ball_eyes,
+}
 _EYES_TRAINING = Curriculum(
     {
-        "live": 45,
-        "dull_eyes": 14,
-        "bust": 2,
-        "catch_lights": 3,
-        "bust_in_spectacles": 5,
-        "varnished_bust": 11,
+        "live": 48,
+        "dull_eyes": 13,
+        "bust": 1.5,
+        "catch_lights": 2.5,
+        "bust_in_spectacles": 6,
+        "varnished_bust": 10,
         "varnished_all_over": 11,
-        "closed_eyes": 2,
-        "bead_eyes": 5,
-        "ball_eyes": 2,
+        "closed_eyes": 3,
+        "bead_eyes": 3.5,
+        "ball_eyes": 1.5,
     },
     {
-        **busts.WITHOUT_CORNEAS,
+        **{name: partial(eye_variety.in_any_look, copy) for name, copy in _COPIES.items()},
         "live": eye_variety.true_eyes,
         "dull_eyes": eye_variety.dull_eyes,
-        "varnished_all_over": eye_variety.varnished_all_over,
-        "bead_eyes": busts.bead_eyes,
-        "ball_eyes": eye_variety.ball_eyes,
+        "closed_eyes": busts.closed_eyes,
     },
     eye_variety.eye_conditions,
+    detected_share=0.5,
 )
 _EYES_DEVELOPMENT = Curriculum(
     {**dict.fromkeys(busts.WITHOUT_CORNEAS, 1), "live": 3},

@@ -19,7 +19,7 @@ _STEPS_PER_CHECKPOINT = 250
 _REFRESH_BATCHES = 100
 _PLAIN_SHARE = 0.4  # of the steps: relief learns the rendered face before the roughened one
 _DOUBT = 0.02  # in each label, which keeps a small network from learning its few people by heart
-_UNREADABLE_SHARE = 0.1
+_UNREADABLE_SHARE = 0.02
 
 _cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
 
@@ -38,7 +38,8 @@ def fit(network: Any, design: Design, stage: Stage, seed: int, checkpoint_folder
     losses = {"relief": _cell_loss, "eyes": _glint_loss, "svm": _hinge_loss}
     loss_of = losses.get(design.architecture, _face_loss)
 
-    @tf.function  # type: ignore[untyped-decorator]
+    # AutoGraph would spend seconds rewriting Keras, and nothing here branches on a tensor.
+    @tf.function(autograph=False)  # type: ignore[untyped-decorator]
     def learn(features: Any, artificial: Any, is_live: Any) -> Any:
         with tf.GradientTape() as tape:
             loss = loss_of(network(features, training=True)[..., 0], artificial, is_live)
@@ -71,7 +72,7 @@ def refresh_statistics(network: Any, design: Design, stage: Stage, seed: int) ->
     for layer in layers:
         layer.momentum = 0.0
     variables = [one for layer in layers for one in (layer.moving_mean, layer.moving_variance)]
-    observe = tf.function(lambda features: network(features, training=True))
+    observe = tf.function(lambda features: network(features, training=True), autograph=False)
     rng, history = np.random.default_rng([seed, stage.steps]), []
     for _ in range(min(_REFRESH_BATCHES, stage.steps // 10 + 1)):
         observe(_draw_batch(stage, design, rng, True).features)
@@ -84,11 +85,19 @@ def _face_loss(logits: Any, _artificial: Any, is_live: Any) -> Any:
     return tf.reduce_mean(_cross_entropy(_DOUBT + (1 - 2 * _DOUBT) * is_live, logits))
 
 
-def _glint_loss(logits: Any, _artificial: Any, is_live: Any) -> Any:
-    """Some real eyes show nothing, and must not teach the network to pass without a glint."""
-    missed = -tf.math.log(_UNREADABLE_SHARE + (1 - _UNREADABLE_SHARE) * tf.sigmoid(logits))
-    errors = is_live * missed + (1 - is_live) * tf.nn.softplus(logits)
-    return tf.reduce_mean(errors + 1e-3 * tf.square(tf.maximum(logits, -6)))
+def _glint_loss(logits: Any, artificial: Any, is_live: Any) -> Any:
+    """Teach that some cell at a living pupil shows a cornea, and that no other cell does.
+
+    Some real eyes show nothing, and must not teach the network to pass without a glint.
+    """
+    at_pupil = tf.nn.max_pool2d(1 - artificial[..., None], 3, 1, "SAME")[..., 0] > 0.05
+    at_pupil &= is_live[:, None, None] > 0
+    found, stray = (
+        tf.reduce_logsumexp(tf.where(cells, logits, -30.0), axis=(1, 2))
+        for cells in (at_pupil, ~at_pupil)
+    )
+    missed = -tf.math.log(_UNREADABLE_SHARE + (1 - _UNREADABLE_SHARE) * tf.sigmoid(found))
+    return tf.reduce_mean(is_live * missed + (2 - 1.7 * is_live) * tf.nn.softplus(stray))
 
 
 def _hinge_loss(logits: Any, _artificial: Any, is_live: Any) -> Any:
@@ -102,7 +111,7 @@ def _cell_loss(logits: Any, artificial: Any, is_live: Any) -> Any:
     # A patch is a small part of a face, so its cells count for more.
     cell_weights = off_the_edge * (2 - on_skin)
     cell_loss = tf.reduce_mean(cell_weights * _cross_entropy(on_skin, logits))
-    weakest = -tf.math.top_k(-tf.reshape(logits, (len(logits), -1)), WEAKEST_CELLS).values
+    weakest = -tf.math.top_k(-tf.reshape(logits, (logits.shape[0], -1)), WEAKEST_CELLS).values
     return 2 * cell_loss + tf.reduce_mean(_cross_entropy(is_live, tf.reduce_mean(weakest, axis=1)))
 
 

@@ -15,8 +15,8 @@ from shadegate.arrays import Floats
 _LOGIT_LIMIT = 12.0
 
 
-def to_tflite(network: Any, calibration: Floats | None) -> bytes:
-    """Return a full int8 model, or a float one when there are no inputs to calibrate on."""
+def to_tflite(network: Any, calibration: Floats) -> tuple[bytes, bytes]:
+    """Return a full int8 model, and the same before quantising."""
     inputs = keras.Input(network.input_shape[1:], batch_size=1)
     model = keras.Model(inputs, keras.ops.clip(network(inputs), -_LOGIT_LIMIT, _LOGIT_LIMIT))
     with (
@@ -24,14 +24,11 @@ def to_tflite(network: Any, calibration: Floats | None) -> bytes:
         contextlib.redirect_stdout(io.StringIO()),
         warnings.catch_warnings(action="ignore"),
     ):
-        signature = [tf.TensorSpec(inputs.shape, tf.float32)]
-        model.export(folder, input_signature=signature)
-        converter = tf.lite.TFLiteConverter.from_saved_model(folder)
-        converter.optimizations = [tf.lite.Optimize.DEFAULT]
-        if calibration is None:
-            converter.target_spec.supported_types = [tf.float16]  # stored so; sums stay float32
-        else:
-            converter.representative_dataset = lambda: ([sample[None]] for sample in calibration)
-            converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-            converter.inference_input_type = converter.inference_output_type = tf.int8
-        return converter.convert()
+        model.export(folder, input_signature=[tf.TensorSpec(inputs.shape, tf.float32)])
+        int8, unquantised = (tf.lite.TFLiteConverter.from_saved_model(folder) for _ in range(2))
+        int8.optimizations = unquantised.optimizations = [tf.lite.Optimize.DEFAULT]
+        int8.representative_dataset = lambda: ([sample[None]] for sample in calibration)
+        int8.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+        int8.inference_input_type = int8.inference_output_type = tf.int8
+        unquantised.target_spec.supported_types = [tf.float16]  # stored so; sums stay float32
+        return int8.convert(), unquantised.convert()

@@ -11,6 +11,7 @@ import numpy as np
 
 from shadegate.arrays import Array, Floats
 from shadegate.errors import ShadegateError
+from shadegate.liveness.features import FEATURES
 from shadegate.liveness.model_folder import (
     SHIPPED_FOLDER,
     Manifest,
@@ -97,7 +98,7 @@ def _export(
     earlier: Manifest | None,
     draft: Path,
 ) -> Manifest:
-    int8, unquantised = to_tflite(network, _calibration(plan)), to_tflite(network, None)
+    int8, unquantised = to_tflite(network, _calibration(plan))
     facts = {**recipe.facts(), "simulated_people": plan.people, "steps": plan.stages[-1].steps}
     seen = {person_tag(one.person or "") for part in split or () for one in part}
     learnt = {person_tag(one.person or "") for one in (split.training if split else ())}
@@ -150,7 +151,8 @@ def _threshold(model: Model, recipe: Recipe, plan: Plan, split: Split | None) ->
 def _scores(model: Model, samples: Samples) -> tuple[Floats, Floats, Array]:
     """Return the scores of live faces and of attacks, and each attack's label."""
     firsts = samples.subset(slice(None, None, views_shape(samples.model)[0]))
-    scores = np.array([score_views(model, face.read()[0]) for face in samples.faces()])
+    role = FEATURES[samples.model].role
+    scores = np.array([score_views(model, role, face.read()[0]) for face in samples.faces()])
     return scores[firsts.is_live], scores[~firsts.is_live], firsts.labels[~firsts.is_live]
 
 
