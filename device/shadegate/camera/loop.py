@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 Health = Literal["starting", "ok", "camera_lost"]
 
 LOOK_EVERY_S = 0.028
+DOORSTEP_EVERY_S = 0.048  # while it is empty. A visitor is first seen well out of range
 LINGERER_EVERY_S = 0.145  # once everybody in view has been judged
 ANNOUNCING_S = 0.02  # left to the threads that carry a decision to the lock and the broker
 TIMED_BURST_FRAMES = 14  # with some to spare
@@ -145,8 +146,9 @@ class CameraLoop:
 
     @property
     def _look_every_s(self) -> float:
-        tracks = self._tracker.tracks
-        lingering = tracks and not any(track.awaiting or track.in_doubt for track in tracks)
+        if not (tracks := self._tracker.tracks):
+            return DOORSTEP_EVERY_S
+        lingering = not any(track.awaiting or track.in_doubt for track in tracks)
         return LINGERER_EVERY_S if lingering else LOOK_EVERY_S
 
     def _look(self, shot: Shot) -> Track | None:
