@@ -54,7 +54,6 @@ ROWS = (
     Row("Registering and cutting its two crops", "ib_crops_ms", "ms"),
     Row("Raw buffer to a frame, at 55 cm", "raw_frame_ms", "ms", 1),
     Row("Raw buffer to a frame, at 35 cm", "raw_frame_near_ms", "ms", 1),
-    Row("Burst to relay and MQTT, over the sensor's floor", "burst_over_floor_ms", "ms"),
     Row("Last frame to relay, with the journal's write", "last_frame_to_relay_ms", "ms"),
     Row("Face in view to relay, median indoors", "face_to_relay_ms", "ms"),
     Row("Median in the dark", "face_to_relay_dark_ms", "ms"),

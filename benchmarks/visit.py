@@ -11,7 +11,6 @@ import psutil
 
 from benchmarks.broker import mosquitto
 from shadegate.camera.viewfinder import FACE_BOX_M, Sighting
-from shadegate.capture.burst import Burst
 from shadegate.hardware.camera_raw import Levels, RawLayout
 from shadegate_host.demo.broker import LOOPBACK
 from shadegate_host.demo.cast import ENROLLED, Casting, public_portraits
@@ -26,12 +25,10 @@ ROUNDS = 3  # indoors, and again in the dark
 MAX_DELAY_S = 0.2  # so that visitors arrive at every moment of the door's rhythm of looking
 IDLE_S, SETTLING_S = 8.0, 2.5
 MODE = MODES[0]
-GUARD_S = 0.001
 USUAL_M, NEAREST_M = 0.55, 0.35
 
 
 class Visit(NamedTuple):
-    over_floor_s: float
     after_last_frame_s: float
     to_relay_s: float  # from the face's arrival, retries included
 
@@ -49,9 +46,8 @@ def measure() -> dict[str, float]:
             idle_percent, indoors = _idle_cpu_percent(door), _visits(door, visitors)
             door.pi.change(room_lux=0)
             dark_percent, dark = _idle_cpu_percent(door), _visits(door, visitors)
-    over_floor_s, after_last_s, to_relay_s = np.array(indoors + dark).T
+    after_last_s, to_relay_s = np.array(indoors + dark).T
     return {
-        "burst_over_floor_ms": 1e3 * float(np.median(over_floor_s)),
         "last_frame_to_relay_ms": 1e3 * float(np.median(after_last_s)),
         "first_visit_ms": 1e3 * first.to_relay_s,
         "face_to_relay_ms": 1e3 * statistics.median(each.to_relay_s for each in indoors),
@@ -75,30 +71,18 @@ def _visit(door: VirtualDoor, visitor: Placed, delay_s: float) -> Visit:
         door.listen(0.1)
     door.listen(delay_s)
     decision = door.visit(visitor)[-1]
-    heard_s = time.monotonic()
     if not decision["granted"]:
         raise RuntimeError(f"the benchmark's visitor was refused: {decision}")
     arrived_s = door.pi.conditions.arrived_s
     door.leave()
-    began_s, floor_s = _start_and_floor_s(burst := door.last_burst())
+    burst = door.last_burst()
     (released_s,) = (
         change.time_s
         for change in door.pi.board.history(RELAY_PIN)
         if change.level and change.time_s > arrived_s
     )
     delivered_s = (burst.frames[-1].time_s or 0) + MODE.height * MODE.line_s + DELIVERY_S
-    over_floor_s = max(released_s, heard_s) - began_s - floor_s
-    return Visit(over_floor_s, released_s - delivered_s, released_s - arrived_s)
-
-
-def _start_and_floor_s(burst: Burst) -> tuple[float, float]:
-    """When the first row began to gather light, and the least time until the last is read."""
-    first = burst.frames[0]
-    assert first.time_s and first.exposure_us
-    exposure_s = first.exposure_us / 1e6
-    frame_s = exposure_s + MODE.height * MODE.line_s
-    gaps_s = 2 * GUARD_S * (len(burst.frames) - 1)
-    return first.time_s - exposure_s, len(burst.frames) * frame_s + gaps_s
+    return Visit(released_s - delivered_s, released_s - arrived_s)
 
 
 def _idle_cpu_percent(door: VirtualDoor) -> float:
