@@ -40,7 +40,7 @@ building: .venv/host.installed
 
 # Most of the slow tests wait for a camera or a broker, so there are more workers than cores.
 test: .venv/dev.installed
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

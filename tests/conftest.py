@@ -9,6 +9,12 @@ settings.load_profile("quick")
 
 # Each has a make target of its own, which names its folder.
 collect_ignore = ["arm", "oldest", "recognition", "server_deploy", "soak", "home_assistant", "vm"]
+SLOW_FOLDERS = {"deploy", "doctor", "end_to_end", "papers", "training", "web"}
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files begin first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_FOLDERS)
 
 
 @pytest.fixture(scope="session")
