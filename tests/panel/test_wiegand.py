@@ -105,7 +105,7 @@ def wired(pi):
 
 def test_noise_bad_parity_and_cut_frames_give_no_card(wired, caplog):
     on_wall, _, cards = wired
-    caplog.set_level(logging.DEBUG)
+    caplog.set_level(logging.DEBUG, "shadegate")
     evenly = [0.002 * place for place in range(27)]
     bad_frames = [
         ("1",),
