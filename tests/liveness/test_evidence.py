@@ -8,6 +8,7 @@ from shadegate.capture.burst import Burst, Frame, Landmarks
 from shadegate.capture.challenge import CHALLENGES
 from shadegate.liveness.canvas import CANVAS_LANDMARKS, affine_between
 from shadegate.liveness.evidence import gather_evidence
+from shadegate.liveness.features import relief_input
 from shadegate.liveness.relief import ib_map
 from shadegate.segments import SEGMENT_DIRECTIONS
 from shadegate_host.synth.fields import smooth_noise
@@ -61,3 +62,15 @@ def test_registration_finds_known_shifts_to_a_tenth_of_a_pixel():
     middles_px = (affine_between(CANVAS_LANDMARKS, still.landmarks) @ motions @ (48, 56, 1))[:, :2]
     errors_px = (middles_px - shifts_px)[1:-1]
     assert np.abs(errors_px - errors_px.mean(axis=0)).max() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("left_px", "right_px", "shows"), [(8, 0, False), (5, 5, False), (9, 0, True), (7, 7, True)]
+)
+def test_a_lost_edge_is_made_up_for_unless_it_could_hide_a_patch(left_px, right_px, shows):
+    burst = simulated()
+    shading = gather_evidence(burst, burst.landmarks).shading
+    measured = np.zeros_like(shading.measured)
+    measured[:, left_px : measured.shape[1] - right_px] = 1
+    features = relief_input(replace(shading, measured=measured, reliability=measured))
+    assert features[..., 2].any() == shows

@@ -13,7 +13,7 @@ CORNEA_RADIUS_MM, CORNEA_REFLECTANCE = 7.8, 0.025
 IRIS_RADIUS_MM = 5.8
 # How far the iris and the cornea's centre of curvature lie before the eye's pivot.
 IRIS_LEVER_MM, CORNEA_LEVER_MM = 10.0, 5.5
-_SPOT_PX = 0.45  # a perfect mirror's spot is as wide as the pixel that records it
+SPOT_PX = 0.45  # a perfect mirror's spot is as wide as the pixel that records it
 
 
 def offsets_mm(view: View, centres_px: Floats) -> Floats:
@@ -34,6 +34,7 @@ def with_domes(
     where: Floats,
     radius_mm: float = CORNEA_RADIUS_MM,
     reflectance: float = CORNEA_REFLECTANCE,
+    spot_px: float = SPOT_PX,
 ) -> Surface:
     """Make the surface two polished spheres, with its colour unchanged."""
     across = offsets_mm(view, centres_px) / np.float32(radius_mm)
@@ -42,6 +43,6 @@ def with_domes(
         surface,
         normal=np.concatenate([across, towards]),
         gloss=reflectance,
-        shininess=(radius_mm * view.px_per_mm / _SPOT_PX) ** 2,
+        shininess=(radius_mm * view.px_per_mm / spot_px) ** 2,
     )
     return surface.covered(domes, where)

@@ -35,6 +35,7 @@ Shown = Literal["live", PlainSheet, WorkedSheet, OnHead, Bust]
 RING_RADIUS_MM = 80.0
 REFERENCE_MM = 500.0
 _RIG = Rig(ring_lamps(*[RING_RADIUS_MM / math.sqrt(2)] * 2), room=(Lamp(-120, -260, 0.9),))
+_LENS_BLUR_MM = 0.4
 _NOSE_TIP_VERTEX = 4  # in the landmark model's mesh
 _SHEET_HALF_SIZE_MM = (100, 135)
 
@@ -141,7 +142,11 @@ def _with_corneas(skin: Surface, bare: BareHead) -> Surface:
     square = np.ones((2 * round(1.5 * view.px_per_mm) + 1,) * 2, np.uint8)
     unlit = np.array([cv2.morphologyEx(colour, cv2.MORPH_OPEN, square) for colour in skin.albedo])
     skin = replace(skin, albedo=mix(skin.albedo, unlit, irises))
-    return eyes.with_domes(skin, view, bare.eyeballs_px, irises)
+    # A soft rim would blend the cornea's normals into the lid's, and sparkle as varnish does.
+    corneas = (irises > 0.5).astype(np.float32)
+    # No lens blurs a staged subject, so its glints are drawn as wide as a lens would show them.
+    spot_px = math.hypot(eyes.SPOT_PX, _LENS_BLUR_MM * view.px_per_mm)
+    return eyes.with_domes(skin, view, bare.eyeballs_px, corneas, spot_px=spot_px)
 
 
 def _attack(
