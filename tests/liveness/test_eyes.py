@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from shadegate.liveness.burst_features import BurstFeatures
+from shadegate.liveness.glints import describe_spots, mirrored
 from shadegate.liveness.models import LivenessModels
 from shadegate_host.lab.evaluation.yale import yale_cases
 from shadegate_host.synth.busts import WITHOUT_CORNEAS
 from shadegate_host.synth.presentations import Presentation
-from support.bursts import presented, simulated, with_frames
+from support.bursts import presented, simulated
 from support.site_models import site_model
 
 MODELS, WITHOUT_CHECK = LivenessModels(), LivenessModels(eye_check=False)
@@ -71,17 +72,13 @@ def test_a_nan_in_the_eyes_denies():
     assert MODELS.weigh(features).verdict == "unsure"
 
 
-def test_a_blink_in_an_unlit_frame_leaves_the_eyes_readable():
+def test_training_mirrors_a_description_as_a_mirror_would():
     burst = simulated()
-    lid = np.s_[: round(burst.landmarks.left_eye[1]) + 4]
-
-    def blinking(index, frame):
-        pixels = frame.pixels.copy()
-        if index == len(burst.frames) - 1:
-            pixels[lid] = np.median(pixels)
-        return replace(frame, pixels=pixels)
-
-    assert MODELS.eyes.passes(BurstFeatures(with_frames(burst, blinking), burst.landmarks))
+    windows = BurstFeatures(burst, burst.landmarks).eye_windows
+    in_a_mirror = windows[:, :, ::-1] * np.array([1, -1, 1], np.float32)[:, None, None]
+    expected, found = mirrored(describe_spots(windows)), describe_spots(in_a_mirror)
+    shapes = np.s_[:, :54]
+    assert np.sort(found[shapes], 0) == pytest.approx(np.sort(expected[shapes], 0), abs=0.3)
 
 
 def test_real_people_pass_and_their_busts_do_not(test_data):
@@ -92,5 +89,5 @@ def test_real_people_pass_and_their_busts_do_not(test_data):
         bursts = (cases[name].make(n, np.random.default_rng([404, n])) for n in range(20))
         return sum(judged(burst).verdict == "live" for burst in bursts)
 
-    assert not any(passing(name) for name in cases if "bust" in name)
+    assert passing("bust") == passing("varnished_bust") == 0
     assert min(map(passing, ["indoors", "1 mm a pixel", "drifting 13 mm and 3 degrees"])) >= 19

@@ -16,29 +16,27 @@ from shadegate.liveness.evidence import Evidence, lit_mask
 from shadegate.liveness.relief import light_model, room_weights, slope_scales
 
 # A window leaves room for the gaze, and for landmarks that are several millimetres out.
-WINDOW_WIDTH_PX, WINDOW_HEIGHT_PX, MM_PER_WINDOW_PX = 40, 36, 0.75
+WINDOW_WIDTH_PX, WINDOW_HEIGHT_PX, MM_PER_WINDOW_PX = 40, 32, 0.75
 _NOSE_TIP = (47.5, 60.0)
-_PUPILS = [(x, y - 1.5) for x, y in CANVAS_LANDMARKS[:2]]  # the landmarks join the eyes' corners
-WINDOWS_TO_CANVAS = [
+_WINDOWS_TO_CANVAS = [
     shift(*centre)
     @ np.diag([MM_PER_WINDOW_PX / MM_PER_CANVAS_PX] * 2 + [1])
     @ shift((1 - WINDOW_WIDTH_PX) / 2, (1 - WINDOW_HEIGHT_PX) / 2)
-    for centre in (*_PUPILS, _NOSE_TIP)
+    for centre in (CANVAS_LANDMARKS.left_eye, CANVAS_LANDMARKS.right_eye, _NOSE_TIP)
 ]
 
 
 def eye_windows(burst: Burst, evidence: Evidence) -> Floats:
-    """Return four maps: the ring's light, its changes rightward and downward, and their doubt.
+    """Return (3, rows, columns): the ring's light, and how it changes rightward and downward.
 
     The left eye, the right eye and the nose lie one below the other. The light is scaled free of
     the ring's brightness, and its changes free of the ring's size.
     """
     model = light_model([frame.lit for frame in burst.frames if frame.lit])
     fits = [_fit(model, light) for light in _ring_light(burst, evidence)]
-    maps = np.concatenate(fits, axis=1).reshape(4, -1, WINDOW_WIDTH_PX)
+    maps = np.concatenate(fits, axis=1).reshape(3, -1, WINDOW_WIDTH_PX)
     maps /= max(quantile(maps[0, ::2, ::2], 0.5), 1e-6)
-    scales = slope_scales(evidence.shading)
-    maps[1:] /= np.array([*scales, scales.mean()], np.float32)[:, None, None]
+    maps[1:] /= slope_scales(evidence.shading)[:, None, None]
     return maps
 
 
@@ -50,36 +48,18 @@ def _ring_light(burst: Burst, evidence: Evidence) -> Floats:
     frames = np.array(
         [
             sample_each(crops.sharp_lights, to_crops @ to_canvas, size_px, cv2.INTER_CUBIC)
-            for to_canvas in WINDOWS_TO_CANVAS
+            for to_canvas in _WINDOWS_TO_CANVAS
         ]
-    ).reshape(len(WINDOWS_TO_CANVAS), len(is_lit), -1)
-    # One picture of the room serves every frame, or a blink in an unlit one would fade through all.
-    room, on_nose = frames[:, ~is_lit].mean(axis=1, keepdims=True), frames[-1].mean(axis=1)
-    rooms = room_weights(burst, is_lit) @ on_nose[~is_lit] + 0.02 * on_nose.max() + 1e-9
-    added = frames[:, is_lit] - room * (rooms / rooms.mean())[:, None]
+    ).reshape(len(_WINDOWS_TO_CANVAS), len(is_lit), -1)
+    added = frames[:, is_lit] - room_weights(burst, is_lit) @ frames[:, ~is_lit]
     segment_counts = np.array([len(frame.lit) for frame in burst.frames if frame.lit], np.float32)
     return added / np.maximum(evidence.shading.brightness * segment_counts, 1e-6)[:, None]
 
 
 def _fit(model: Floats, light: Floats) -> Floats:
-    """Fit each pixel to the light's direction, and return with that what the fit leaves over.
-
-    A frame with a blink or a glare loses its vote.
-    """
+    """Fit each pixel to the light's direction. A frame with a blink or a glare loses its vote."""
     usual = np.sort(light, axis=0)[(len(light) - 1) // 2]
     oddness = np.square(light - usual).mean(axis=1)
     votes = 1 / (1 + oddness / (3 * quantile(oddness, 0.4) + 1e-12))
     weighted = model * votes[:, None]
-    fit = cv2.invert(weighted, flags=cv2.DECOMP_SVD)[1] * votes @ light
-    left_over = light - model @ fit
-    fit[1:] -= _stray(fit[1:], left_over)
-    shares = np.square(votes) / np.square(votes).sum()
-    return np.vstack([fit, np.sqrt(shares @ np.square(left_over))])
-
-
-def _stray(changes: Floats, left_over: Floats) -> Floats:
-    """Return what a lid or a twitch put into the changes: it has the shape of what is left over."""
-    shape = (cv2.eigen(left_over @ left_over.T)[2][0] @ left_over).astype(np.float32)
-    power = np.square(changes).sum(axis=0) + np.square(shape)
-    weighted = shape / (1 + power / (4 * power.mean() + 1e-12))  # so that glare does not decide
-    return np.outer(changes @ weighted / (shape @ weighted + 1e-12), shape)
+    return cv2.invert(weighted, flags=cv2.DECOMP_SVD)[1] * votes @ light

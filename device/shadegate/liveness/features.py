@@ -11,6 +11,7 @@ import numpy as np
 from shadegate.arrays import Array, Floats
 from shadegate.liveness.burst_features import BurstFeatures
 from shadegate.liveness.canvas import CANVAS_LANDMARKS, affine_between, binned, shift
+from shadegate.liveness.glints import describe_spots
 from shadegate.liveness.lbp import lbp_codes, lbp_descriptor
 from shadegate.liveness.pair import CROP_PX, CROP_TO_CANVAS, normalised_ib
 from shadegate.liveness.portrait import PADDED, TIGHT, Portrait
@@ -21,7 +22,6 @@ Role = Literal["relief", "eyes", "pair", "texture"]
 
 INPUT_LIMIT = 3.5
 INPUT_STEP = INPUT_LIMIT / 127  # so that every feature fits a signed byte
-EYES_GAIN = 0.65
 # At one edge, as far as a face may move; and at two opposite edges, since a patch could hide there.
 _MAX_LOST_PX, _MAX_LOST_AT_BOTH_PX = 8, 10
 _PATCHES, _PATCH_PX = 25, 64
@@ -50,22 +50,7 @@ def _kept(is_lost: Array) -> slice:
 
 
 def eyes_input(windows: Floats) -> Floats:
-    """Return (rows, columns, 4). A glint outshines dark skin a hundred times, hence the arcsinh."""
-    squeezed = np.arcsinh(windows) * np.float32(EYES_GAIN)
-    return cv2.merge(list(squeezed.clip(-INPUT_LIMIT, INPUT_LIMIT)))
-
-
-def without_look(light: Floats) -> Floats:
-    """Return the picture with only its small bright spots, on an even grey."""
-    return light + 1 - cv2.morphologyEx(light, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
-
-
-def _eye_views(features: BurstFeatures) -> Floats:
-    """The second view is mirrored and hides the eye's look. The two seldom err together."""
-    windows = features.eye_windows
-    other = windows[:, :, ::-1].copy()
-    other[0], other[1] = without_look(other[0]), -other[1]
-    return np.array([eyes_input(windows), eyes_input(other)])
+    return np.clip(describe_spots(windows), -INPUT_LIMIT, INPUT_LIMIT)
 
 
 def _ib_vector(features: BurstFeatures) -> Floats:
@@ -136,7 +121,7 @@ class Feature:
 
 FEATURES = {
     "relief": Feature("relief", lambda features: relief_input(features.evidence.shading)[None]),
-    "eyes": Feature("eyes", _eye_views),
+    "eyes": Feature("eyes", lambda features: eyes_input(features.eye_windows)[None]),
     "ib-dnn": Feature("pair", lambda features: normalised_ib(features.pair)[None, :, :, None]),
     "ib-fc": Feature("pair", _vector(_ib_vector)),
     "ib-svm": Feature("pair", _vector(_ib_vector)),

@@ -7,7 +7,7 @@ import numpy as np
 
 from shadegate.arrays import Floats
 from shadegate.liveness.burst_features import BurstFeatures
-from shadegate.liveness.features import FEATURES, Role
+from shadegate.liveness.features import FEATURES
 from shadegate.liveness.model_folder import REMEDY, Manifest, Precision, network_path
 from shadegate.vision.models import load_verified
 from shadegate.vision.runner import Model
@@ -15,14 +15,10 @@ from shadegate.vision.runner import Model
 WEAKEST_CELLS = 8  # about a twentieth of the face
 
 
-def score_views(model: Model, role: Role, views: Floats) -> float:
-    """Relief's least lifelike cells count, so that real skin cannot excuse a patch.
-
-    Of the eyes' cells the best one counts, since one cornea is enough.
-    """
-    counted = slice(-1, None) if role == "eyes" else slice(WEAKEST_CELLS)
-    cells = (np.sort(model(view)[0], axis=None)[counted] for view in views)
-    logits = [logit for each in cells for logit in each.tolist()]
+def score_views(model: Model, views: Floats) -> float:
+    """Relief rates each cell. The least lifelike count, so that real skin cannot excuse a patch."""
+    weakest = (np.sort(model(view)[0], axis=None)[:WEAKEST_CELLS] for view in views)
+    logits = [logit for cells in weakest for logit in cells.tolist()]
     return 0.5 + 0.5 * math.tanh(sum(logits) / len(logits) / 2)
 
 
@@ -40,6 +36,4 @@ class Network:
         return self.score(features) >= self.manifest.min_live_score
 
     def score_views(self, views: Floats) -> float:
-        if not np.isfinite(views).all():
-            return math.nan
-        return score_views(self._model, self.manifest.role, views)
+        return score_views(self._model, views) if np.isfinite(views).all() else math.nan

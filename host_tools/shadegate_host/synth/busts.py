@@ -59,10 +59,10 @@ def with_catch_lights(surface: Surface, person: Person, rng: Generator) -> Surfa
     return surface.embossed(dots * max(rng.uniform(-1, 1), 0), view.px_per_mm)
 
 
-def bead_eyes(person: Person, rng: Generator, largest_radius_mm: float = 4) -> Presentation:
+def bead_eyes(person: Person, rng: Generator) -> Presentation:
     """A bead of black glass or of steel, 3 to 8 mm across, for each pupil."""
     view, centres_px = person.bare.view, person.bare.eyeballs_px
-    surface, radius_mm = bust(person, rng).surface, log_uniform(rng, 1.5, largest_radius_mm)
+    surface, radius_mm = bust(person, rng).surface, log_uniform(rng, 1.5, 4)
     beads = discs(view, centres_px, radius_mm)
     surface = replace(surface, albedo=mix(surface.albedo, 0.01, beads))
     reflectance = _GLASS_REFLECTANCE if chance(rng, 0.7) else _STEEL_REFLECTANCE

@@ -9,8 +9,9 @@ from numpy.random import Generator
 
 from shadegate.arrays import Array, Floats
 from shadegate.liveness.features import INPUT_LIMIT
+from shadegate.liveness.glints import mirrored
 from shadegate_host.lab.training.recipe import Variety
-from shadegate_host.lab.training.roughening import roughened_eyes, roughened_ib, roughened_relief
+from shadegate_host.lab.training.roughening import roughened_ib, roughened_relief
 from shadegate_host.synth.fields import blur, chance, mix, smooth_noise
 
 
@@ -48,12 +49,10 @@ def _relief(batch: Batch, rng: Generator, is_late: bool) -> Batch:
 
 
 def _eyes(batch: Batch, rng: Generator, _is_late: bool) -> Batch:
-    features = batch.features
-    for index in range(len(features)):
-        if index % 4:
-            features[index] = roughened_eyes(features[index], rng)
-    features[_mirror(batch, rng), ..., 1] *= -1
-    return replace(batch, features=_shifted(features, 2, rng))
+    spots = batch.features
+    chosen = rng.random(len(spots)) < 0.5
+    spots[chosen] = mirrored(spots[chosen])
+    return replace(batch, features=spots + 0.6 * (rng.random(spots.shape, np.float32) - 0.5))
 
 
 def _ib(batch: Batch, rng: Generator, _is_late: bool) -> Batch:

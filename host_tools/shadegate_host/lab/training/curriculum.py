@@ -84,33 +84,28 @@ _RELIEF_DEVELOPMENT = Curriculum(
     detected_share=1.0,
 )
 
-_COPIES = {
-    **busts.WITHOUT_CORNEAS,
-    "varnished_all_over": eye_variety.varnished_all_over,
-    "bead_eyes": eye_variety.small_beads,
-    "ball_eyes": eye_variety.ball_eyes,
-}
 _EYES_TRAINING = Curriculum(
     {
-        "live": 48,
-        "dull_eyes": 13,
-        "bust": 1.5,
-        "catch_lights": 2.5,
-        "bust_in_spectacles": 6,
-        "varnished_bust": 10,
+        "live": 45,
+        "dull_eyes": 14,
+        "bust": 2,
+        "catch_lights": 3,
+        "bust_in_spectacles": 5,
+        "varnished_bust": 11,
         "varnished_all_over": 11,
-        "closed_eyes": 3,
-        "bead_eyes": 3.5,
-        "ball_eyes": 1.5,
+        "closed_eyes": 2,
+        "bead_eyes": 5,
+        "ball_eyes": 2,
     },
     {
-        **{name: partial(eye_variety.in_any_look, copy) for name, copy in _COPIES.items()},
+        **busts.WITHOUT_CORNEAS,
         "live": eye_variety.true_eyes,
         "dull_eyes": eye_variety.dull_eyes,
-        "closed_eyes": busts.closed_eyes,
+        "varnished_all_over": eye_variety.varnished_all_over,
+        "bead_eyes": busts.bead_eyes,
+        "ball_eyes": eye_variety.ball_eyes,
     },
     eye_variety.eye_conditions,
-    detected_share=0.5,
 )
 _EYES_DEVELOPMENT = Curriculum(
     {**dict.fromkeys(busts.WITHOUT_CORNEAS, 1), "live": 3},

@@ -19,7 +19,7 @@ _STEPS_PER_CHECKPOINT = 250
 _REFRESH_BATCHES = 100
 _PLAIN_SHARE = 0.4  # of the steps: relief learns the rendered face before the roughened one
 _DOUBT = 0.02  # in each label, which keeps a small network from learning its few people by heart
-_UNREADABLE_SHARE = 0.02
+_UNREADABLE_SHARE = 0.1
 
 _cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
 
@@ -85,19 +85,11 @@ def _face_loss(logits: Any, _artificial: Any, is_live: Any) -> Any:
     return tf.reduce_mean(_cross_entropy(_DOUBT + (1 - 2 * _DOUBT) * is_live, logits))
 
 
-def _glint_loss(logits: Any, artificial: Any, is_live: Any) -> Any:
-    """Teach that some cell at a living pupil shows a cornea, and that no other cell does.
-
-    Some real eyes show nothing, and must not teach the network to pass without a glint.
-    """
-    at_pupil = tf.nn.max_pool2d(1 - artificial[..., None], 3, 1, "SAME")[..., 0] > 0.05
-    at_pupil &= is_live[:, None, None] > 0
-    found, stray = (
-        tf.reduce_logsumexp(tf.where(cells, logits, -30.0), axis=(1, 2))
-        for cells in (at_pupil, ~at_pupil)
-    )
-    missed = -tf.math.log(_UNREADABLE_SHARE + (1 - _UNREADABLE_SHARE) * tf.sigmoid(found))
-    return tf.reduce_mean(is_live * missed + (2 - 1.7 * is_live) * tf.nn.softplus(stray))
+def _glint_loss(logits: Any, _artificial: Any, is_live: Any) -> Any:
+    """Some real eyes show nothing, and must not teach the network to pass without a glint."""
+    missed = -tf.math.log(_UNREADABLE_SHARE + (1 - _UNREADABLE_SHARE) * tf.sigmoid(logits))
+    errors = is_live * missed + (1 - is_live) * tf.nn.softplus(logits)
+    return tf.reduce_mean(errors + 1e-3 * tf.square(tf.maximum(logits, -6)))
 
 
 def _hinge_loss(logits: Any, _artificial: Any, is_live: Any) -> Any:

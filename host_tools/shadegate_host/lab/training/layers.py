@@ -5,6 +5,8 @@ from typing import Any
 import keras
 from keras import layers
 
+from shadegate.liveness.glints import SPOTS_A_WINDOW, TOO_FAINT
+
 _MOMENTUM = 0.9
 
 
@@ -60,25 +62,20 @@ def relief(slopes: Any) -> Any:
     return layers.Conv2D(1, 1, dtype="float32")(convolve(cells + context, 32))
 
 
-def eyes(windows: Any) -> Any:
-    """Rates each cell of the eyes for a cornea, knowing what shines in both and on the nose."""
+def eyes(spots: Any) -> Any:
+    """Rates each spot in the eyes, knowing what else shines there and on the nose."""
 
-    def convolve(features: Any, channels: int, side: int = 3, stride: int = 1) -> Any:
-        return _convolve(features, channels, side, stride, ceiling=6)
+    def connect(features: Any, neurons: int) -> Any:
+        return layers.ReLU(6)(_normalised(layers.Dense(neurons, use_bias=False)(features)))
 
-    fine = convolve(convolve(windows, 24, side=4, stride=2), 24)
-    cells = convolve(convolve(fine, 32, stride=2), 32)
-    rows = cells.shape[1] // 3
-    left, right, nose = (
-        layers.GlobalMaxPooling2D(keepdims=True)(cells[:, at * rows : (at + 1) * rows])
-        for at in range(3)
-    )
-    either, both = layers.Maximum()([left, right]), layers.Minimum()([left, right])
-    context = convolve(layers.Concatenate()([either, both, nose]), 32, side=1)
-    mixed = layers.Conv2D(32, 1)(cells[:, : 2 * rows]) + layers.Conv2D(32, 1)(context)
-    # Nearly every cell is empty, so that is where learning starts.
-    start = keras.initializers.Constant(-5.0)
-    return layers.Conv2D(1, 1, bias_initializer=start, dtype="float32")(layers.ReLU(6)(mixed))
+    traits = connect(connect(spots, 96), 48)
+    in_eyes, on_nose = traits[:, :-SPOTS_A_WINDOW], traits[:, -SPOTS_A_WINDOW:]
+    pooled = [layers.GlobalAveragePooling1D()(in_eyes), layers.GlobalMaxPooling1D()(on_nose)]
+    context = connect(layers.Concatenate()(pooled), 16)
+    both = layers.Dense(32)(in_eyes) + layers.Reshape((1, 32))(layers.Dense(32)(context))
+    # No training can make a spot count that is too faint for a cornea's.
+    ceiling = 6 - 12 * keras.ops.relu(spots[:, :-SPOTS_A_WINDOW, -1:] - TOO_FAINT / 2)
+    return layers.GlobalMaxPooling1D()(keras.ops.minimum(_logit(layers.ReLU()(both)), ceiling))
 
 
 def svm(vector: Any) -> Any:

@@ -21,7 +21,7 @@ class Design:
     max_steps: int = 3000
     learning_rate: float = 2e-3
     weight_decay: float = 0.05
-    renditions: int = 1  # of each recording, with the face's box moved
+    renditions: int = 1  # of each recording, with the face's box moved, or its eyes roughened
     people: int = 1000  # to simulate, where no recordings are given
     pretrained: bool = False  # by the first paper's Algorithm 2
     threshold: float | None = None  # or else simulated development people set it
@@ -38,7 +38,17 @@ DESIGNS = {
     "relief": Design(
         "relief", "relief", epochs=16, max_steps=40_000, learning_rate=4e-3, people=32_000
     ),
-    "eyes": Design("eyes", "eyes", max_steps=8000, learning_rate=6e-3, people=4500, threshold=0.7),
+    "eyes": Design(
+        "eyes",
+        "eyes",
+        128,
+        max_steps=6000,
+        learning_rate=8e-3,
+        weight_decay=0.1,
+        renditions=3,
+        people=3600,
+        threshold=0.7,
+    ),
     "ib-dnn": Design(
         "ib_dnn", "ib", batch=16, epochs=4, max_steps=3000, people=3500, pretrained=True
     ),

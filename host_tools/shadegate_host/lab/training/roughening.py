@@ -11,13 +11,10 @@ import numpy as np
 from numpy.random import Generator
 
 from shadegate.arrays import Floats
-from shadegate.liveness.eyes import WINDOW_HEIGHT_PX, WINDOW_WIDTH_PX
-from shadegate.liveness.features import EYES_GAIN, eyes_input, without_look
 from shadegate.liveness.relief import RELIEF_HEIGHT_PX, RELIEF_WIDTH_PX
 from shadegate_host.synth.fields import blur, chance, inside, log_uniform, mix, smooth_noise
 
 _SHAPE = (RELIEF_HEIGHT_PX, RELIEF_WIDTH_PX)
-_EYES_SHAPE = (3 * WINDOW_HEIGHT_PX, WINDOW_WIDTH_PX)
 _GRID = np.indices(_SHAPE, np.float32)[::-1]
 _STOCK = 2000  # of each kind of map; drawing them afresh would take as long as learning
 _CORNEA_SHIFT = 10  # how far its glint moves, in the units of the eyes' windows
@@ -57,78 +54,42 @@ def roughened_ib(ib: Floats, rng: Generator) -> Floats:
     return np.clip(blur(ib, max(rng.uniform(-1.5, 1.5), 0)) * gain + added, -3, 3)
 
 
-def roughened_eyes(features: Floats, rng: Generator) -> Floats:
+def roughened_eyes(windows: Floats, rng: Generator) -> Floats:
     """Add, to true and false eyes alike, what paint, folds, tears and a camera could add."""
-    swells, marks, sparkles, sheens, _ = _eye_stock()
-    maps = np.sinh(np.ascontiguousarray(features.transpose(2, 0, 1)) / EYES_GAIN)
-    light, changes = maps[0], maps[1:3]
+    swells, marks = _stock()
+    maps = np.moveaxis(windows, 0, -1).copy()
+    light, changes = maps[..., :1], maps[..., 1:]
 
     def drawn(stock: Floats) -> Floats:
-        return np.roll(stock[rng.integers(len(stock))], rng.integers(len(light)), axis=1)
+        return cv2.resize(stock[rng.integers(_STOCK)].transpose(1, 2, 0), maps.shape[1::-1])
 
-    if chance(rng, 0.3):  # lids and the whites of eyes are steeper in life
-        slopes = np.clip(changes / (np.abs(light) + 0.1), -2.5, 2.5)
-        changes += light * np.array([blur(one, 1.0) for one in slopes]) * rng.uniform(0, 1.2)
     if chance(rng, 0.5):
         changes += light * (drawn(marks) + drawn(marks) + drawn(swells) / 3) * rng.uniform(0, 2)
     if chance(rng, 0.4):  # frames that are not quite aligned, by far less than a glint moves
-        shifts = rng.normal(0, _CORNEA_SHIFT / 8, (2, 2)).astype(np.float32)
-        changes += np.tensordot(shifts, _edges(light), 1)
-    if chance(rng, 0.3):
-        maps[:3] += drawn(sparkles)
+        changes += _edges(light[..., 0]) @ rng.normal(0, _CORNEA_SHIFT / 8, (2, 2))
+    if chance(rng, 0.25):
+        maps += _sparkles(maps.shape[:2], rng)
     if chance(rng, 0.5):
-        maps[:3] += sheens[rng.integers(_STOCK)]
-    if chance(rng, 0.5):
-        maps *= np.exp(drawn(swells)[0] * rng.uniform(0, 0.3))
-    return eyes_input(_through_another_camera(maps, rng))
-
-
-def _through_another_camera(maps: Floats, rng: Generator) -> Floats:
-    light, changes, noises = maps[0], maps[1:3], _eye_stock()[-1]
+        maps *= np.exp(drawn(swells)[..., :1] * rng.uniform(0, 0.3))
     if chance(rng, 0.4):
-        maps[:] = mix(np.array([blur(one, 0.8) for one in maps]), maps, rng.uniform(0.4, 1.4))
+        maps[:] = mix(blur(maps, 0.8), maps, rng.uniform(0.4, 1.4))
     if chance(rng, 0.4):
-        noise = noises[rng.integers(len(noises))] * rng.uniform(0, 0.5)
-        changes += noise[:2]
-        maps[3] = np.hypot(maps[3], noise[2])
-    if chance(rng, 0.6):  # real eyes do not look like rendered ones, so fade all but bright spots
-        light[:] = mix(light, without_look(light), min(rng.uniform(0, 1.5), 1))
-    return maps * np.exp(rng.normal(0, 0.14, (4, 1, 1)) + rng.normal(0, 0.2)).astype(np.float32)
+        changes += rng.standard_normal(changes.shape, np.float32) * rng.uniform(0, 0.4)
+    maps *= np.exp(rng.normal(0, 0.12, 3) + rng.normal(0, 0.2))
+    return np.moveaxis(maps, -1, 0).copy()
 
 
 def _edges(light: Floats) -> Floats:
-    return np.array([cv2.Sobel(light, -1, x, 1 - x, ksize=1, scale=0.5) for x in (1, 0)])
+    return np.dstack([np.gradient(light, axis=1), np.gradient(light, axis=0)])
 
 
-def _sparkles(rng: Generator) -> Floats:
+def _sparkles(shape: tuple[int, ...], rng: Generator) -> Floats:
     """Tears along a lid, and beads of sweat: bright, but too tightly curved to move far."""
-    points = np.zeros(_EYES_SHAPE, np.float32)
+    points = np.zeros(shape, np.float32)
     places = rng.integers(points.size, size=rng.integers(2, 14))
     points.flat[places] = rng.uniform(0.5, 5, len(places))
     light = blur(points, rng.uniform(0.6, 1))
-    return np.array([light, *-_edges(light) * _CORNEA_SHIFT * rng.uniform(0.05, 0.4, (2, 1, 1))])
-
-
-def _sheen(rng: Generator) -> Floats:
-    """An oily nose's highlight, which moves as a glint does but is wider than varnish's."""
-    middle_px = rng.normal((2.5 * WINDOW_HEIGHT_PX, WINDOW_WIDTH_PX / 2), 4)
-    offsets = (np.indices(_EYES_SHAPE).T - middle_px) / rng.uniform(1.5, 4, 2)
-    light = np.exp(-np.square(offsets).sum(axis=-1).T / 2, dtype="f4") * log_uniform(rng, 0.2, 1.5)
-    light[light < 1e-4] = 0
-    return np.array([light, *-_edges(light) * _CORNEA_SHIFT * rng.uniform(0.6, 2, (2, 1, 1))])
-
-
-@cache
-def _eye_stock() -> tuple[Floats, ...]:
-    """Return swells, marks, sparkles, sheens and noises, at the size of the eyes' windows."""
-    rng = np.random.default_rng(0)
-    stretched = [
-        [[cv2.resize(one, _EYES_SHAPE[::-1]) for one in pair] for pair in stock]
-        for stock in _stock()
-    ]
-    shines = [[draw(rng) for _ in range(_STOCK)] for draw in (_sparkles, _sheen)]
-    noises = rng.standard_normal((_STOCK // 4, 3, *_EYES_SHAPE))
-    return tuple(np.array(stock, np.float32) for stock in (*stretched, *shines, noises))
+    return np.dstack([light, -_edges(light) * _CORNEA_SHIFT * rng.uniform(0.05, 0.4, 2)])
 
 
 @cache

@@ -15,16 +15,15 @@ from shadegate.arrays import Array, Floats
 from shadegate.capture.burst import Burst, Frame, Landmarks
 from shadegate.capture.challenge import CHALLENGES
 from shadegate.liveness.burst_features import BurstFeatures
-from shadegate.liveness.canvas import CANVAS_LANDMARKS, affine_between, sample_each
-from shadegate.liveness.eyes import WINDOW_HEIGHT_PX, WINDOW_WIDTH_PX, WINDOWS_TO_CANVAS
+from shadegate.liveness.canvas import CANVAS_LANDMARKS
 from shadegate.liveness.features import FEATURES, INPUT_STEP
 from shadegate.liveness.quality import framing_obstacle, measuring_obstacle
 from shadegate_host.lab.dataset.folder import LIVE
+from shadegate_host.lab.training.roughening import roughened_eyes
 from shadegate_host.parallel import run_parallel
 from shadegate_host.synth import outlines
 
 MAP_SHAPE = (14, 12)  # relief rates cells of about 8 mm
-_EYES_MAP_SHAPE = (2 * WINDOW_HEIGHT_PX // 4, WINDOW_WIDTH_PX // 4)  # and the eyes, of 3 mm
 _SOMEWHERE = 0.3  # a share that teaches no cell: a recorded attack may cover any part of the face
 
 
@@ -51,8 +50,7 @@ def views_shape(model: str) -> tuple[int, ...]:
 
 
 def _row_type(model: str) -> np.dtype[Any]:
-    cells = _EYES_MAP_SHAPE if model == "eyes" else MAP_SHAPE
-    return np.dtype([("features", "i1", views_shape(model)[1:]), ("artificial", "u1", cells)])
+    return np.dtype([("features", "i1", views_shape(model)[1:]), ("artificial", "u1", MAP_SHAPE)])
 
 
 @dataclass(frozen=True)
@@ -126,24 +124,22 @@ def _rows(model: str, example: Example, rng: Generator | None) -> Array:
     """Return none for a burst that the quality gate would keep from the network."""
     landmarks, feature = example.burst.landmarks, FEATURES[model]
     assert landmarks
-    features = BurstFeatures(example.burst, _misplaced(landmarks, rng) if rng else landmarks)
+    is_eyes = feature.role == "eyes"
+    placed = _misplaced(landmarks, rng) if rng and not is_eyes else landmarks
+    features = BurstFeatures(example.burst, placed)
     if framing_obstacle(features, feature.role) or measuring_obstacle(features, feature.role):
         return np.empty(0, _row_type(model))
-    # Training makes its own second view of the eyes.
-    views = feature.views(features)[: 1 if model == "eyes" else None]
+    if rng and is_eyes:
+        features.eye_windows = roughened_eyes(features.eye_windows, rng)
+    views = feature.views(features)
     rows = np.empty(len(views), _row_type(model))
     rows["features"] = np.rint(views / INPUT_STEP)
     share: Floats | float = 0.0 if example.label == LIVE else _SOMEWHERE
     if example.artificial is not None:
-        seen = (_on_eyes if model == "eyes" else outlines.on_canvas)(example.artificial, landmarks)
-        share = cv2.resize(seen, rows["artificial"].shape[:0:-1], interpolation=cv2.INTER_AREA)
+        on_canvas = outlines.on_canvas(example.artificial, landmarks)
+        share = cv2.resize(on_canvas, MAP_SHAPE[::-1], interpolation=cv2.INTER_AREA)
     rows["artificial"] = np.rint(255 * share)
     return rows
-
-
-def _on_eyes(mask: Floats, landmarks: Landmarks) -> Floats:
-    to_frame = affine_between(CANVAS_LANDMARKS, landmarks) @ np.array(WINDOWS_TO_CANVAS[:2])
-    return np.vstack([*sample_each([mask] * 2, to_frame, (WINDOW_WIDTH_PX, WINDOW_HEIGHT_PX))])
 
 
 def _misplaced(landmarks: Landmarks, rng: Generator) -> Landmarks:

@@ -11,7 +11,6 @@ import numpy as np
 
 from shadegate.arrays import Array, Floats
 from shadegate.errors import ShadegateError
-from shadegate.liveness.features import FEATURES
 from shadegate.liveness.model_folder import (
     SHIPPED_FOLDER,
     Manifest,
@@ -151,8 +150,7 @@ def _threshold(model: Model, recipe: Recipe, plan: Plan, split: Split | None) ->
 def _scores(model: Model, samples: Samples) -> tuple[Floats, Floats, Array]:
     """Return the scores of live faces and of attacks, and each attack's label."""
     firsts = samples.subset(slice(None, None, views_shape(samples.model)[0]))
-    role = FEATURES[samples.model].role
-    scores = np.array([score_views(model, role, face.read()[0]) for face in samples.faces()])
+    scores = np.array([score_views(model, face.read()[0]) for face in samples.faces()])
     return scores[firsts.is_live], scores[~firsts.is_live], firsts.labels[~firsts.is_live]
 
 
