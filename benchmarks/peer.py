@@ -15,7 +15,7 @@ from benchmarks.timing import median_ms
 from shadegate.arrays import Array, Floats
 from shadegate.identity.entry import embedder_entry
 from shadegate.vision.alignment import fit_similarity
-from shadegate.vision.models import manifest
+from shadegate.vision.manifest import manifest
 from shadegate_host.photos import silent_face
 from shadegate_host.weights.obtain import obtain_models, obtain_optional
 from shadegate_host.weights.sface import dequantised

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from shadegate.vision.models import manifest
+from shadegate.vision.manifest import manifest
 from shadegate_host.cli import main
 from shadegate_host.photos import silent_face
 from shadegate_host.web.console.photo_check import PhotoChecker

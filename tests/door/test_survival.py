@@ -70,6 +70,16 @@ def test_an_emergency_release_outlasts_a_daemon_that_cannot_start(door, monkeypa
     assert door.wait() != 0 and not door.pi.board.level(RELAY)
 
 
+def test_cards_work_when_the_models_runtime_is_damaged(door, building, monkeypatch, tmp_path):
+    (tmp_path / "broken/ai_edge_litert").mkdir(parents=True)
+    (tmp_path / "broken/ai_edge_litert/__init__.py").write_text("raise OSError('damaged')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "broken"))
+    door.configure("door", entry=["face", "card"])
+    start_online(door, building)
+    building.expect("alarm", alarm="camera_failed", active=True)
+    door.await_pulse(lambda: door.show_card("bo"))
+
+
 def test_a_daemon_that_hangs_lets_the_watchdog_go_unfed(door, monkeypatch):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("")

@@ -9,7 +9,7 @@ from shadegate.errors import ShadegateError
 from shadegate.identity import embedder, entry
 from shadegate.identity.gallery import Gallery
 from shadegate.vision.faces import FaceFinder
-from shadegate.vision.models import manifest
+from shadegate.vision.manifest import manifest
 from shadegate.vision.runner import Model
 from shadegate_host.cli import main
 from shadegate_host.commands.calibrate import calibration_from

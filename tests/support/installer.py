@@ -7,7 +7,7 @@ import sys
 from contextlib import contextmanager
 from importlib.resources import files
 
-from shadegate.vision.models import manifest
+from shadegate.vision.manifest import manifest
 from shadegate_host.site.broker import connected
 from shadegate_host.site.doors import roll_call
 from shadegate_host.site.inventory import set_in_file

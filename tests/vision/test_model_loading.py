@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from shadegate.errors import ShadegateError
-from shadegate.vision.models import default_model_folder, load_model, manifest
+from shadegate.vision.manifest import manifest
+from shadegate.vision.models import default_model_folder, load_model
 
 DETECTOR_FILE = manifest()["models"]["detector"]["file"]
 

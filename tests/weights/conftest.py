@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from shadegate.vision.models import manifest
+from shadegate.vision.manifest import manifest
 from shadegate_host.weights.sources import from_package
 
 

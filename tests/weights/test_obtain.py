@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from shadegate.vision.models import manifest
+from shadegate.vision.manifest import manifest
 from shadegate_host.cli import main
 from shadegate_host.weights.files import is_intact
 

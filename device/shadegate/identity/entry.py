@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field, PositiveFloat, ValidationError, model_validator
 
 from shadegate.errors import ShadegateError, describe_invalid
-from shadegate.vision.models import manifest
+from shadegate.vision.manifest import manifest
 
 
 class _Table(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):

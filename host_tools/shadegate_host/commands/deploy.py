@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from shadegate.errors import ShadegateError
-from shadegate.vision.models import manifest
+from shadegate.vision.manifest import manifest
 from shadegate_host.commands.delivery import show_taken_in
 from shadegate_host.commands.options import actor_of
 from shadegate_host.deploy import remote

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shadegate.camera.assessment import Assessor
 from shadegate.liveness.model_folder import deployable_files
-from shadegate.vision.models import manifest
+from shadegate.vision.manifest import manifest
 from shadegate_host.deploy.door_config import LIVENESS_FOLDER, MODEL_FOLDER, DoorConfig
 from shadegate_host.deploy.release import Files
 

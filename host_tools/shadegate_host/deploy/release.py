@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from shadegate.access.roster import Roster
 from shadegate.config import Config
-from shadegate.vision.models import manifest
+from shadegate.vision.manifest import manifest
 from shadegate_host.deploy import on_door
 from shadegate_host.deploy.boot_pins import boot_lines
 from shadegate_host.deploy.door_config import KEY_FOLDER, DoorConfig

@@ -7,7 +7,8 @@ import numpy as np
 
 from shadegate.arrays import Array, Floats
 from shadegate.vision.detector import Box
-from shadegate.vision.models import load_verified, manifest
+from shadegate.vision.manifest import manifest
+from shadegate.vision.models import load_verified
 from shadegate.vision.runner import Model
 
 # Each network's name in the manifest, and the size of its crop in face boxes.

@@ -7,7 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from shadegate.errors import ShadegateError
-from shadegate.vision.models import default_model_folder, manifest
+from shadegate.vision.manifest import manifest
+from shadegate.vision.models import default_model_folder
 from shadegate_host.weights.files import is_intact, save_verified
 from shadegate_host.weights.sources import Entry, Found, from_folder, from_maker, from_package
 
