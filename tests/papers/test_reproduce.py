@@ -23,7 +23,7 @@ def test_the_attack_flips_texture_and_relief_only_as_a_file():
 
     texture = against_texture(SHIPPED_FOLDER, photos(0, ["screen"] * 4))
     assert texture["as_file_before"] < texture["as_file_after"] == 4
-    for relief in against_relief(SHIPPED_FOLDER, 3, seed=0):
+    for relief in against_relief(SHIPPED_FOLDER, 8, seed=0):
         assert relief["as_file_after"] > 0
         assert relief["as_file_before"] == relief["on_screen_after"] == 0
 
