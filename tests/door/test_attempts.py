@@ -6,7 +6,7 @@ import pytest
 from shadegate.access.roster import Person, Roster, new_pseudonym, pack_template
 from shadegate.controller import events
 from shadegate.identity.gallery import STRICT_FACTOR
-from support.bench import live, spoof, unsure
+from support.bench import live, spoof, unsure, without_eyes
 from support.people import ADA, CY, FACES, MODEL_ID
 
 RELEASED_ATTEMPTS_AN_HOUR = 69  # ten at once, and then one a minute
@@ -125,6 +125,16 @@ def test_photos_of_many_make_faces_wait_and_that_is_published_and_journalled(off
     assert (office.card("21"), office.face(live(STAFF[20]))) == (None, "granted")
     assert come(office, live(STAFF[20]), 60) == "granted"
     assert [record["active"] for record in office.records(waiting="attempts")] == [True, False]
+
+
+def test_a_bust_that_is_tried_slowly_raises_an_alarm_and_blinks_do_not(office):
+    for face in [*STAFF[:10]] * 6:
+        come(office, without_eyes(face), 1)
+        assert come(office, live(face), 1) == "granted"
+    for _ in range(6):
+        assert not office.state.alarms
+        come(office, without_eyes(STAFF[0]), 600)
+    assert office.state.alarms == ("repeated_spoofs",)
 
 
 def test_a_restart_gives_no_attempts_back_and_keeps_none_that_time_gave_back(office):

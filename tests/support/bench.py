@@ -33,6 +33,11 @@ def unsure(face):
     return Assessment(Liveness("unsure", 0.0, "too_far", "come_closer"), None, _vector(face))
 
 
+def without_eyes(face):
+    liveness = Liveness("unsure", 0.0, "no_eye_reflection", "open_eyes")
+    return Assessment(liveness, None, _vector(face))
+
+
 def live(face, score=0.99):
     return Assessment(Liveness("live", score, "face_relief"), _vector(face))
 

@@ -1,7 +1,7 @@
 """How often a face may be refused, and when spoofs become an alarm. Times are monotonic."""
 
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from shadegate.strict import Strict
 LONGEST_WAIT_S = 60.0  # any longer, and someone with a photo could lock everyone out
 REFUND_WITHIN_S = 30.0
 STRANGERS = "strangers"
+EYE_REFUSALS_FOR_ALARM = 6  # two approaches, each with its retries
 
 
 class BudgetSettings(Strict):
@@ -145,6 +146,16 @@ class SpoofWatch:
         self._window_s = settings.spoof_window_s
         self._times_s: deque[float] = deque(maxlen=settings.spoofs_for_alarm)
         self._alarm_until_s = -math.inf
+        self._eye_refusals = Counter[str]()
+
+    def saw_no_eyes(self, pseudonym: str, now_s: float) -> None:
+        """One may be a blink. A run of them is how a bust is tried, however slowly."""
+        self._eye_refusals[pseudonym] += 1
+        if self._eye_refusals[pseudonym] >= EYE_REFUSALS_FOR_ALARM:
+            self.raise_alarm(now_s)
+
+    def saw_entry(self, pseudonym: str) -> None:
+        del self._eye_refusals[pseudonym]
 
     def saw_spoof(self, now_s: float) -> None:
         times_s = self._times_s

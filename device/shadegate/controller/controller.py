@@ -73,7 +73,11 @@ class AccessController:
         self._enrolment = LiveEnrolment(keys.door, model_id, config.cards is not None)
         self._decisions = Decisions(config, self._person_entered)
         self._entry = EntryHandler(
-            config.door.face_after_card_s, self._budget, self._enrolment, self._decisions
+            config.door.face_after_card_s,
+            self._budget,
+            self._spoofs,
+            self._enrolment,
+            self._decisions,
         )
         self._commands = CommandHandler(
             name, self._verifier, self._lockdown, self._standing, self._enrolment, self._decisions
@@ -181,8 +185,6 @@ class AccessController:
             case events.CardShown():
                 return self._entry.card_shown(event, self._context(now))
             case events.FaceJudged():
-                if event.assessment.liveness.verdict == "spoof":
-                    self._spoofs.saw_spoof(now.mono_s)
                 return self._wait(None, now) + self._entry.face_judged(event, self._context(now))
             case events.CommandReceived():
                 obstacle, sealed = self._obstacle_to_standing(now), self._people.has_sealed_copy
@@ -279,6 +281,7 @@ class AccessController:
     def _person_entered(self, outcome: Outcome, now: Moment) -> None:
         assert outcome.person
         self._budget.refund(outcome.person.pseudonym, now.mono_s)
+        self._spoofs.saw_entry(outcome.person.pseudonym)
         if outcome.reason == "granted":
             self._standing.person_entered()
         if outcome.method == "card":

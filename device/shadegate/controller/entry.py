@@ -7,7 +7,7 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from shadegate.access.budget import AttemptBudget
+from shadegate.access.budget import AttemptBudget, SpoofWatch
 from shadegate.access.policy import Situation, decide, method_for_card
 from shadegate.access.roster import Person, Roster, card_key
 from shadegate.access.terms import Method, Reason
@@ -55,10 +55,11 @@ class EntryHandler:
         self,
         face_after_card_s: float,
         budget: AttemptBudget,
+        spoofs: SpoofWatch,
         enrolment: LiveEnrolment,
         decisions: Decisions,
     ) -> None:
-        self._face_after_card_s, self._budget = face_after_card_s, budget
+        self._face_after_card_s, self._budget, self._spoofs = face_after_card_s, budget, spoofs
         self._enrolment, self._decisions = enrolment, decisions
         self._claim: _Claim | None = None
 
@@ -114,13 +115,20 @@ class EntryHandler:
     ) -> Outcome:
         """It is charged to whomever it might have passed as, and journalled as nobody's."""
         liveness, now_s = assessment.liveness, context.now.mono_s
+        if liveness.verdict == "spoof":
+            self._spoofs.saw_spoof(now_s)
         if liveness.reason not in _NOTHING_JUDGED:
             if self._claim:
                 self._budget.charge("card_and_face", self._claim.holder.pseudonym, now_s)
             if assessment.likeness is None:
                 self._budget.charge("face", None, now_s)
-            elif target := _target(context.gallery.identify(assessment.likeness), context):
-                self._budget.charge("face", target, now_s)
+            else:
+                comparison = context.gallery.identify(assessment.likeness)
+                if target := _target(comparison, context):
+                    self._budget.charge("face", target, now_s)
+                imitated = context.person(comparison.resembles)
+                if imitated and liveness.reason == "no_eye_reflection":
+                    self._spoofs.saw_no_eyes(imitated.pseudonym, now_s)
         return refused if liveness.verdict == "live" else replace(refused, reason=liveness.verdict)
 
     def _try_claim(

@@ -80,7 +80,7 @@ class LivenessModels:
         return self._with_eyes(liveness, features) if liveness.verdict == "live" else liveness
 
     def _with_eyes(self, liveness: Liveness, features: BurstFeatures) -> Liveness:
-        """Paint and closed lids look alike here, so a failure raises no alarm."""
+        """Paint and closed lids look alike here, so a failure is no spoof."""
         if self.eyes.passes(features):
             return replace(liveness, eyes_seen=True)
         if self._eye_check:

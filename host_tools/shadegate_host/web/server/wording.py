@@ -13,7 +13,7 @@ ALARMS: dict[Alarm, str] = {
     "held_open": "the door was left open",
     "tamper": "the terminal's case was opened",
     "emergency_release": "the emergency release is on",
-    "repeated_spoofs": "someone keeps showing it a photo or a mask",
+    "repeated_spoofs": "someone keeps showing it a photo, a mask or a face without open eyes",
     "journal_failed": "it cannot record entries, so it admits nobody",
     "roster_rejected": "it refused a roster",
     "roster_expired": "its roster is too old, so it admits nobody",
