@@ -23,7 +23,7 @@ from shadegate_host.synth.presentations import live
 from shadegate_host.synth.simulate import simulate
 from shadegate_host.virtual import sensor
 
-EXPOSURE_S = 0.02  # the longest of a first burst
+EXPOSURE_S = 1 / 60  # of a quick burst
 _GREEN_SITES = 2  # of each pixel; red and blue add little
 _OPTIONS = {
     "--diameter-cm": ([8, 16], 2, 60, "across the ring, from LED to LED"),
