@@ -37,7 +37,7 @@ VISITORS = (
     # A screen outshines the ring, as sunlight on a real face does, so it need raise no alarm.
     Visitor("screen", "A screen showing her", ENROLLED, "screen", ("spoof", "unsure")),
     # Its relief is hers, and its painted eyes mirror nothing, which a closed eye would not either.
-    Visitor("bust", "A painted bust of her", ENROLLED, "bust", ("unsure",)),
+    Visitor("bust", "A painted bust of her", ENROLLED, "bust", ("unsure", "spoof")),
     Visitor("stranger", "A live stranger", STRANGER, "live", ("unknown_person",)),
 )
 

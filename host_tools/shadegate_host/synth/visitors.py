@@ -38,6 +38,7 @@ _RIG = Rig(ring_lamps(*[RING_RADIUS_MM / math.sqrt(2)] * 2), room=(Lamp(-120, -2
 _LENS_BLUR_MM = 0.4
 _NOSE_TIP_VERTEX = 4  # in the landmark model's mesh
 _SHEET_HALF_SIZE_MM = (100, 135)
+_FINE_BUST_SEED = 2  # draws one that is true to half a millimetre, so that only its eyes betray it
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,7 @@ def _attack(
     kind: Shown, head: Head, bare: BareHead, skin: Surface, picture: Floats, seed: int
 ) -> Surface:
     """The simulator works in grey, so it makes the same attack once for each colour."""
-    surfaces = []
+    surfaces, seed = [], _FINE_BUST_SEED if kind in get_args(Bust) else seed
     for albedo, portrait in zip(skin.albedo, picture, strict=True):
         person = Person(head, bare.view.camera, bare.view.distance_mm, "", False, seed)
         # Filling these in keeps the person from painting a face of their own.
