@@ -78,6 +78,8 @@ def test_replayed_visits(face_door, building, visitors, record, monkeypatch):
     door.stop()
 
     os.mkfifo(door.folder / "visitors")
+    # Otherwise glibc keeps freed arrays, which come and go by 4 MB and are no leak.
+    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", str(2**17))
     monkeypatch.setattr(door, "launcher", [replay_launcher.__file__])
     start_online(door, building)
     earlier = len(door.records(event="decision"))

@@ -4,7 +4,6 @@ Each line written to the pipe `visitors`, beside the Pi's folder, names a burst'
 """
 
 import copy
-import ctypes
 import os
 import runpy
 import select
@@ -23,7 +22,6 @@ class Replayer:
     def __init__(self, _camera, _ring, assessor, _finder, listener):
         self._assessor, self._listener, self._read = assessor, listener, cache(read_burst)
         self._pipe = os.fdopen(os.open(PIPE, os.O_RDWR), "rb", buffering=0)
-        self._count = 0
 
     def run(self, stop):
         while not stop.is_set():
@@ -31,10 +29,9 @@ class Replayer:
                 # A copy, so that anything that holds on to a burst shows as a leak.
                 burst = copy.deepcopy(self._read(Path(self._pipe.readline().decode().strip())))
                 assert self._listener.may_attempt()
-                assessment, self._count = self._assessor.assess(burst), self._count + 1
-                if self._count % 1000 == 0:  # freed pages come and go by 4 MB, and are no leak
-                    ctypes.CDLL(None).malloc_trim(0)
-                self._listener.attempted(assessment, time.monotonic(), True, False)
+                self._listener.attempted(
+                    self._assessor.assess(burst), time.monotonic(), True, False
+                )
 
     def rearm(self, _wanted):
         pass
