@@ -16,7 +16,7 @@ def visits(pace, count, timing):
         if timed and timing:
             pace.note_timing(timing, MODULE_3.readout_s)
         else:
-            pace.note_burst(was_live=True)
+            pace.note_burst(looked_right=True)
     return bursts
 
 
@@ -41,7 +41,7 @@ def test_drift_ends_the_quick_burst(timing):
 
 def test_after_a_refusal_the_next_burst_is_slow_and_timed():
     visits(pace := Pace(CameraSettings()), 3, SOUND)
-    pace.note_burst(was_live=False)
+    pace.note_burst(looked_right=False)
     assert visits(pace, 2, SOUND) == [(False, True), (True, False)]
 
 

@@ -245,7 +245,9 @@ class CameraLoop:
         if timing := strobe.timing():
             self._pace.note_timing(timing, self._camera.limits.readout_s)
         else:
-            self._pace.note_burst(assessment.liveness.verdict == "live")
+            # The eyes are read only once the light's order is right, which vouches for the timing.
+            liveness = assessment.liveness
+            self._pace.note_burst(liveness.verdict == "live" or liveness.eyes_seen is False)
         self._learn_from(burst, assessment, track, latest)
 
     def _strobe(self, face: Sighting, latest: Shot) -> Strobe:

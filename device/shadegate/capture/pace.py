@@ -38,17 +38,17 @@ class Pace:
             return self._bursts >= RETIME_EVERY
         return self._bursts >= 0 and (self._bursts < TRIES_IN_A_ROW or not self._bursts % TRY_EVERY)
 
-    def note_burst(self, was_live: bool) -> None:
-        """Of one that gave no timing. Any refusal may then be the timing's fault."""
+    def note_burst(self, looked_right: bool) -> None:
+        """Of one that gave no timing. A refusal of its shading may then be the timing's fault."""
         self._bursts += 1
-        if not was_live or self._bursts >= RETIME_EVERY + TRIES_IN_A_ROW:
+        if not looked_right or self._bursts >= RETIME_EVERY + TRIES_IN_A_ROW:
             self._slow_down()
 
     def note_timing(self, timing: Timing, longest_readout_s: float) -> None:
         margin_s = timing.margin_s(self._as_corrected, longest_readout_s)
         log.debug("the camera's timing has a margin of %.1f ms", 1e3 * margin_s)
         if not margin_s >= SPARE_S:
-            self.note_burst(was_live=False)
+            self.note_burst(looked_right=False)
             return
         if self.is_quick:
             self._next_rest = FIRST_REST
